@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
+
+# Without bytecode every command would recompile the harness.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help setup repro test test-catalog lint bench
+
+help:
+	@echo 'make repro BUG=id [ARGS="key=value ..."]   reproduce a bug and judge its fixes'
+	@echo 'make setup                                 install the repro command into .venv/bin'
+	@echo 'make test | test-catalog | lint | bench    see CONTRIBUTING.md'
+
+setup: .venv/installed
+
+repro: .venv/installed
+	@$(BIN)/repro run $(BUG) $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto $(ARGS)
+
+test-catalog: .venv/installed-dev
+	$(BIN)/pytest -m catalog $(ARGS)
+
+# Repro scripts are checked one folder at a time: they share module names, and their
+# upstream packages are not installed here.
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy harness benchmarks
+	@for folder in repros/*/; do echo "mypy $$folder"; MYPYPATH=repros:harness/execution/importable \
+		$(BIN)/mypy --config-file repros/mypy.ini $$folder || exit 1; done
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "mlrepro needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
+	@echo "Setting up the harness in .venv (about 300 MB, once)" >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check "uv>=0.13,<0.14" >&2
+
+.venv/installed: pyproject.toml | $(BIN)/uv
+	@$(UV_INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	@$(UV_INSTALL) --editable '.[dev]'
+	@touch $@

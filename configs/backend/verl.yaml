@@ -1,0 +1,2 @@
+# The dataset and model code of the verl RL trainer.
+name: verl

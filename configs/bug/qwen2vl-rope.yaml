@@ -1,0 +1,62 @@
+defaults:
+  - model: qwen2-vl
+  - backend: verl
+
+title: Qwen2-VL rope index with left truncation
+report: https://github.com/volcengine/verl/issues/856
+
+params:
+  truncation: left
+  max_prompt_length: 4096
+  images: 84x60+18x20 # each image's height and width, in tokens
+  dtype: float32
+allowed:
+  truncation: [left, right, error]
+  max_prompt_length: {min: 1, max: 32768}
+  images: {pattern: '[1-9]\d{0,2}x[1-9]\d{0,2}(\+[1-9]\d{0,2}x[1-9]\d{0,2})*'}
+  dtype: [float32, bfloat16, float16]
+
+signature:
+  type: RuntimeError
+  message: 'shape mismatch: value tensor of shape \[3, \d+\] cannot be broadcast'
+  file: verl/models/transformers/qwen2_vl.py
+  function: get_rope_index
+checks:
+  - image tokens match their grids
+  - the prompt loses only what does not fit
+  - positions match transformers
+  - the rollout gets the same prompt
+  - logits match transformers
+control:
+  images: 18x20
+  max_prompt_length: 512
+
+environment:
+  python: ">=3.11,<3.13"
+  as_of: 2025-04-03
+  under_test: [verl==0.3.0.post1]
+  no_deps: [verl] # it declares vLLM and flash-attn, which its dataset does not use
+  requirements:
+    - torch==2.8.0
+    - transformers==4.49.0
+    - tensordict==0.6.2
+    - torchdata==0.11.0
+    - ray # imported by verl, never started
+    - omegaconf
+    - pandas
+    - pyarrow
+    - pillow
+
+sides:
+  proposed:
+    about: the report's slice of the positions
+    patch: proposed.patch
+    expect: masked
+  after:
+    about: cut between images, and keep all three rows of positions
+    patch: fix.patch
+    expect: fixed
+
+stand_ins:
+  - name: checkpoint
+    detail: a seeded random two-layer Qwen2-VL with a byte-level tokenizer

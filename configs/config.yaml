@@ -1,0 +1,7 @@
+# Settings of every scenario. A bug's own file, or key=value on the command line, changes them.
+seed: 0
+device: auto # auto, cpu or cuda
+timeout: 600 # seconds for each run of the script
+repeats: 1
+env: pinned # pinned builds the lock; host lays the packages under test over an existing interpreter
+python: null # the interpreter for env=host; by default python3 on the PATH

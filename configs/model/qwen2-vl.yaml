@@ -1,0 +1,1 @@
+path: Qwen/Qwen2-VL-7B-Instruct

@@ -1,0 +1,2 @@
+# The report's own checkpoint, sizes and GPU count.
+downloads: true

@@ -1,0 +1,2 @@
+# Real upstream code on small seeded random models. Nothing is downloaded but packages.
+downloads: false

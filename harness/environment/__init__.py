@@ -1,0 +1,1 @@
+"""From a side to an interpreter and the folders laid over it."""

@@ -1,0 +1,157 @@
+"""Build what a side runs in: a base of locked packages, and small overlays for what differs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import Distribution, distributions
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from harness import progress
+from harness.environment.cache import Cache
+from harness.environment.interpreter import Interpreter, find_interpreter, host_interpreter
+from harness.environment.lock import Lock, Pin, read_lock, requirements_text, resolve_lock
+from harness.environment.patching import apply_patches
+from harness.environment.tools import uv
+from harness.errors import SetupError
+from harness.files import digest
+from harness.scenario.resolve import Scenario
+from harness.scenario.schema import Packages, package_name
+from harness.scenario.sides import Side
+
+# Past this a side gets a base of its own: torch and its CUDA libraries must lie in one folder.
+MAX_OVERLAY_PACKAGES = 4
+
+# dill, and so datasets, needs packages to lie in a folder of this name.
+SITE = "site-packages"
+
+
+@dataclass(frozen=True)
+class Environment:
+    python: Interpreter
+    overlays: tuple[Path, ...]
+    """Searched before the interpreter's own packages, in this order."""
+    lock: Lock
+    packages: dict[str, str]
+    left_out: tuple[str, ...] = ()
+    """Files of the side's patches that no package under test holds, such as tests and docs."""
+
+
+class Builder:
+    """Builds each environment once, and fails once for one that cannot be built."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._failures: dict[str, SetupError] = {}
+        self._locks: dict[tuple[Packages, Path | None], Lock] = {}
+        self._built: dict[object, Environment] = {}
+
+    def build(self, scenario: Scenario, side: Side) -> Environment:
+        key = (scenario.config.env, scenario.config.python, scenario.sides[0], side)
+        if key not in self._built:
+            try:
+                self._built[key] = self._build(scenario, side)
+            except OSError as error:
+                raise SetupError(f"cannot build in {self._cache.root}: {error.strerror or error}") from error
+        return self._built[key]
+
+    def _lock(self, side: Side) -> Lock:
+        key = (side.packages, side.lock_file)
+        if key not in self._locks:
+            if side.lock_file:
+                self._locks[key] = read_lock(side.lock_file, side.packages)
+            else:
+                self._locks[key] = resolve_lock(side.packages, find_interpreter(side.packages.python))
+        return self._locks[key]
+
+    def _build(self, scenario: Scenario, side: Side) -> Environment:
+        lock = self._lock(side)
+        under_test = set(map(package_name, side.packages.under_test))
+        if scenario.config.env == "host":
+            python = host_interpreter(scenario.config.python)
+            present = _versions(python.import_paths)
+            extra = [
+                pin
+                for name, pin in lock.pins(python).items()
+                if name in under_test and str(pin.requirement.specifier) != f"=={present.get(name)}"
+            ]
+        else:
+            python, extra = self._base(scenario, side)
+        overlays = (self._overlay(python, extra),) if extra else ()
+        paths = (*overlays, *python.import_paths)
+        environment = Environment(python, overlays, lock, _versions(paths))
+        if not side.patches:
+            return environment
+        installed = _distributions(paths)
+        patched = self._patched(side, [installed[name] for name in sorted(under_test & installed.keys())])
+        left_out = (patched / "left-out.txt").read_text("utf-8").splitlines()
+        return replace(environment, overlays=(patched / SITE, *overlays), left_out=tuple(left_out))
+
+    def _base(self, scenario: Scenario, side: Side) -> tuple[Interpreter, list[Pin]]:
+        """The virtual environment to start from, and the pins to lay over it."""
+        python = find_interpreter(side.packages.python)
+        lock, shared = self._lock(side), self._lock(scenario.sides[0])
+        pins, shared_pins = lock.pins(python), shared.pins(python)
+        extra = [pin for name, pin in pins.items() if pin != shared_pins.get(name)]
+        if shared_pins.keys() <= pins.keys() and len(extra) <= MAX_OVERLAY_PACKAGES:
+            lock, pins, side = shared, shared_pins, scenario.sides[0]
+        else:
+            extra = []
+        about = f"{', '.join(side.packages.under_test)} on Python {python.version}"
+
+        def create(folder: Path) -> None:
+            size = lock.header("download")
+            download = f", up to {size} to download and twice that on disk" if size else ""
+            progress.say(f"first run: {len(pins)} packages to install{download}")
+            with progress.step(f"installing {about}"):
+                uv("venv", "--no-project", "--relocatable", "--python", python.path, folder / "venv")
+                _install(pins.values(), "--python", folder / "venv" / "bin" / "python")
+
+        key = digest("base", str(python.path), python.version, requirements_text(pins.values()))
+        venv = self._entry(key, about, create) / "venv"
+        site = venv / "lib" / f"python{python.minor_version}" / SITE
+        return Interpreter(venv / "bin" / "python", python.version, (site,)), extra
+
+    def _overlay(self, python: Interpreter, pins: Sequence[Pin]) -> Path:
+        about = f"overlay of {', '.join(str(pin.requirement) for pin in pins)}"
+
+        def create(folder: Path) -> None:
+            with progress.step(f"installing an {about}"):
+                _install(pins, "--python", python.path, "--target", folder / SITE)
+
+        key = digest("overlay", python.minor_version, requirements_text(pins))
+        return self._entry(key, about, create) / SITE
+
+    def _patched(self, side: Side, packages: Sequence[Distribution]) -> Path:
+        def create(folder: Path) -> None:
+            left_out = apply_patches(side.patches, packages, folder / SITE)
+            (folder / "left-out.txt").write_text("\n".join(left_out), "utf-8", errors="replace")
+
+        # RECORD lists the hash of each installed file, wherever the package came from.
+        contents = [package.read_text("RECORD") or "" for package in packages]
+        key = digest("patched", *contents, *(patch.text for patch in side.patches))
+        names = ", ".join(f"{package.name} {package.version}" for package in packages)
+        return self._entry(key, f"{', '.join(patch.name for patch in side.patches)} on {names}", create)
+
+    def _entry(self, key: str, about: str, create: Callable[[Path], None]) -> Path:
+        if key in self._failures:
+            raise self._failures[key]
+        try:
+            return self._cache.get(key, about, create)
+        except SetupError as error:
+            self._failures[key] = error
+            raise
+
+
+def _install(pins: Iterable[Pin], *where: str | Path) -> None:
+    uv("pip", "install", "--no-deps", "--requirements", "-", *where, stdin=requirements_text(pins))
+
+
+def _distributions(paths: Sequence[Path]) -> dict[str, Distribution]:
+    """Each package that an import would find."""
+    found = reversed(list(distributions(path=list(map(str, paths)))))
+    return {canonicalize_name(name): package for package in found if (name := package.name)}
+
+
+def _versions(paths: Sequence[Path]) -> dict[str, str]:
+    return {name: package.version for name, package in sorted(_distributions(paths).items())}

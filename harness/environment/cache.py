@@ -1,0 +1,112 @@
+"""Folders keyed by content. An entry appears whole, by one rename, or not at all."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
+
+from harness import progress
+
+_ABOUT = "about.txt"
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    about: str
+    last_used: datetime
+
+
+class Cache:
+    """Entries that this object has handed out are safe from pruning until it is closed."""
+
+    def __init__(self) -> None:
+        root = os.environ.get("REPRO_CACHE_DIR") or user_cache_path("mlrepro")
+        self.root = Path(root).expanduser().absolute()
+        self._entries = self.root / "environments"
+        self._held: set[str] = set()
+        self._holds = ExitStack()
+
+    def close(self) -> None:
+        self._holds.close()
+
+    def get(self, key: str, about: str, build: Callable[[Path], None]) -> Path:
+        path = self._entries / key
+        if key in self._held:
+            return path
+        with self._locked(key, about):
+            if not (path / _ABOUT).exists():
+                self._discard(key)
+                staging = Path(tempfile.mkdtemp(prefix=f"{key}.", suffix=".partial", dir=self._entries))
+                try:
+                    staging.chmod(0o755)
+                    build(staging)
+                    (staging / _ABOUT).write_text(about, encoding="utf-8")
+                    staging.rename(path)
+                finally:
+                    shutil.rmtree(staging, ignore_errors=True)
+            (path / _ABOUT).touch()
+            fcntl.flock(self._holds.enter_context((path / _ABOUT).open()), fcntl.LOCK_SH)
+        self._held.add(key)
+        return path
+
+    def entries(self) -> list[Entry]:
+        return [
+            Entry(file.parent, file.read_text("utf-8"), datetime.fromtimestamp(file.stat().st_mtime, UTC))
+            for file in sorted(self._entries.glob(f"*/{_ABOUT}"))
+            if file.parent.suffix != ".partial"
+        ]
+
+    def prune(self, unused_since: datetime) -> list[Entry]:
+        """Remove old entries and the remains of killed builds, but nothing that is in use."""
+        old = {entry.path.name: entry for entry in self.entries() if entry.last_used <= unused_since}
+        abandoned = {path.name.partition(".")[0] for path in self._entries.glob("*.partial")}
+        removed = []
+        for key in sorted(old.keys() | abandoned):
+            try:
+                with self._lock(key).acquire(blocking=False):
+                    if key in old:
+                        with (old[key].path / _ABOUT).open() as about:
+                            fcntl.flock(about, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                            (old[key].path / _ABOUT).unlink()
+                        removed.append(old[key])
+                    self._discard(key)
+            except (Timeout, BlockingIOError, FileNotFoundError):
+                continue
+        return removed
+
+    def _discard(self, key: str) -> None:
+        for path in self._entries.glob(f"{key}*"):
+            if path.suffix == ".partial" or not (path / _ABOUT).exists():
+                shutil.rmtree(path, ignore_errors=True)
+
+    def _lock(self, key: str) -> FileLock:
+        self._entries.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / "locks" / key)
+
+    @contextmanager
+    def _locked(self, key: str, about: str) -> Iterator[None]:
+        lock = self._lock(key)
+        try:
+            lock.acquire(timeout=0.5)
+        except Timeout:
+            with progress.step(f"waiting for another build of {about}"):
+                lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def disk_bytes(*folders: Path) -> int:
+    """Space taken, counting a file that is linked many times once."""
+    stats = (path.lstat() for folder in folders for path in folder.rglob("*"))
+    return sum({stat.st_ino: stat.st_blocks * 512 for stat in stats}.values())

@@ -1,0 +1,115 @@
+"""Apply patches to a copy of the packages that they touch.
+
+Installed files are hard links into uv's cache, so a changed file is replaced, never written to.
+"""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from importlib.metadata import Distribution
+from pathlib import Path, PurePosixPath
+
+from unidiff.patch import PatchedFile
+
+from harness.errors import SetupError
+from harness.scenario.patch import Patch, apply_hunks, paths_of
+
+_NOT_IN_WHEELS = {"test", "tests", "doc", "docs", "example", "examples", "benchmark", "benchmarks"}
+
+
+def apply_patches(patches: Sequence[Patch], under_test: Iterable[Distribution], overlay: Path) -> list[str]:
+    """Fill `overlay`, and return the paths left out because no package under test holds them."""
+    owners = {path: package for package in under_test for path in _files(package)}
+    copied: set[Distribution] = set()
+    left_out = []
+    for patch in patches:
+        applied = False
+        for file in patch.files():
+            before, after = paths_of(file)
+            source, target = (path and _installed_path(path, owners) for path in (before, after))
+            if not (source or target):
+                left_out.append(file.path)
+                continue
+            try:
+                if file.is_binary_file or any(".." in path.parts for path in (source, target) if path):
+                    raise SetupError("only text files inside the package can be patched")
+                if before and after and "\nrename from " not in str(file.patch_info):
+                    # The two names are one file, as in `diff -u x.py.orig x.py`.
+                    source = target = source if source in owners else target or source
+                owner = _owner(source or target, owners)
+                if owner not in copied:
+                    _link_files(owner, overlay)
+                    copied.add(owner)
+                _apply(file, overlay, source, target)
+            except SetupError as error:
+                raise SetupError(f"{patch.name} does not apply to {source or target}: {error}") from error
+            if target:
+                owners[target] = owner
+            applied = True
+        if not applied:
+            names = ", ".join(sorted({package.name for package in owners.values()}))
+            raise SetupError(
+                f"{patch.name} does not apply: no file of it is in the packages under test ({names})"
+            )
+    return left_out
+
+
+def _files(package: Distribution) -> list[PurePosixPath]:
+    return [
+        PurePosixPath(path)
+        for path in package.files or ()
+        if path.parts[0] != ".." and "__pycache__" not in path.parts
+    ]
+
+
+def _installed_path(path: PurePosixPath, owners: dict[PurePosixPath, Distribution]) -> PurePosixPath | None:
+    """Drop what a repository puts before a package: `a/`, `src/`, `python/`, a checkout's folder."""
+    tops = {each.parts[0] for each in owners} - _NOT_IN_WHEELS
+    inside = []
+    for start, part in enumerate(path.parts):
+        if part in _NOT_IN_WHEELS:
+            break
+        if part in tops:
+            inside.append(PurePosixPath(*path.parts[start:]))
+    if len(path.parts) == 1:  # `diff -u module.py.orig module.py`
+        inside += [each for each in owners if each.name == path.name][:2]
+        return inside[0] if len(set(inside)) == 1 else None
+    # `verl/verl/x.py` may be a checkout named verl. Take the reading that the package knows.
+    folders = {each.parent for each in owners}
+    return max(inside, key=lambda each: (each in owners, each.parent in folders), default=None)
+
+
+def _owner(path: PurePosixPath | None, owners: dict[PurePosixPath, Distribution]) -> Distribution:
+    assert path is not None
+    return owners.get(path) or next(owners[each] for each in owners if each.parts[0] == path.parts[0])
+
+
+def _link_files(package: Distribution, overlay: Path) -> None:
+    for path in _files(package):
+        source, target = Path(str(package.locate_file(path))), overlay / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(source, target)
+        except OSError as error:
+            # A host's packages may be on another disk, or belong to another user.
+            if error.errno not in (errno.EXDEV, errno.EPERM):
+                raise
+            shutil.copy2(source, target)
+
+
+def _apply(
+    file: PatchedFile, overlay: Path, source: PurePosixPath | None, target: PurePosixPath | None
+) -> None:
+    text = ""
+    if source:
+        if not (overlay / source).is_file():
+            raise SetupError("the installed release has no such file")
+        text = (overlay / source).read_bytes().decode(errors="surrogateescape")
+        (overlay / source).unlink()
+    patched = apply_hunks(text, file)
+    if target:
+        if (overlay / target).exists():
+            raise SetupError("the installed release already has this file")
+        (overlay / target).parent.mkdir(parents=True, exist_ok=True)
+        (overlay / target).write_bytes(patched.encode(errors="surrogateescape"))

@@ -1,0 +1,37 @@
+"""Running uv and other set-up programs. They see the user's own settings: index, offline, cache."""
+
+import ctypes
+import signal
+import subprocess
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from harness.errors import SetupError
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+def uv(*arguments: str | Path, stdin: str = "") -> str:
+    return run_tool(find_uv_bin(), "--color=never", "--no-progress", "--quiet", *arguments, stdin=stdin)
+
+
+def run_tool(*command: str | Path, stdin: str = "") -> str:
+    """The program's output. It dies with the harness, so that no download outlives a `kill -9`."""
+    program = Path(command[0]).name
+    try:
+        done = subprocess.run(
+            command,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+        )
+    except OSError as error:
+        raise SetupError(f"cannot run {command[0]}: {error.strerror}") from error
+    if done.returncode:
+        cause = " ".join(done.stderr.split()).removeprefix("error: ") or f"exit status {done.returncode}"
+        raise SetupError(f"{program}: {cause if len(cause) < 1500 else f'{cause[:700]} … {cause[-700:]}'}")
+    return done.stdout

@@ -1,0 +1,1 @@
+"""Running one script in one environment, on leased devices, and noting what happened."""

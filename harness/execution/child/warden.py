@@ -1,0 +1,118 @@
+"""Runs in the environment's Python (3.9+, standard library only) and outlasts the script.
+
+The warden forks the script and adopts every process that the script orphans. Its standard input
+is a socket to the harness: a byte on it asks the script to stop, and its closing means that the
+harness is gone. However the script ends, the warden kills all that is left, then sends its status.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import ctypes
+import faulthandler
+import json
+import os
+import random
+import select
+import signal
+import sys
+import traceback
+import types
+from pathlib import Path
+from typing import Any
+
+GRACE_SECONDS = 2
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_HARNESS = 0
+
+
+def main() -> None:
+    job = json.loads(Path(os.environ["REPRO_JOB"]).read_text("utf-8"))
+    prctl = ctypes.CDLL(None).prctl
+    prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    script = os.fork()
+    if script == 0:
+        os.setsid()
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), _HARNESS)
+        run_script(job)
+        return
+    try:
+        report = watch(script)
+    finally:
+        kill_descendants()
+    with contextlib.suppress(OSError):
+        os.write(_HARNESS, json.dumps(report).encode())
+    os._exit(0)
+
+
+def run_script(job: dict[str, Any]) -> None:
+    """Do what `python script.py` does, and note an exception that ends it."""
+    script, own_pid = Path(job["script"]), os.getpid()
+    sys.argv = [str(script)]
+    sys.path[0] = str(script.parent)
+    module = types.ModuleType("__main__")
+    module.__file__ = str(script)
+    atexit.register(lambda warden: None, sys.modules["__main__"])  # keeps our own globals alive
+    sys.modules["__main__"] = module
+    faulthandler.enable()
+    faulthandler.register(signal.SIGTERM, chain=True)  # the log of a timeout shows where it hung
+    random.seed(job["seed"])
+    try:
+        exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(module))
+    except SystemExit:
+        raise
+    except BaseException as error:
+        below_here = error.__traceback__ and error.__traceback__.tb_next
+        text = "".join(traceback.format_exception(type(error), error, below_here))
+        print(text, end="", file=sys.__stderr__, flush=True)
+        if os.getpid() == own_pid:
+            if len(text) > 400_000:
+                text = f"{text[:200_000]}\n…\n{text[-200_000:]}"
+            with Path(job["events"]).open("a", encoding="utf-8") as events:
+                events.write(json.dumps({"event": "exception", "traceback": text}) + "\n")
+        raise SystemExit(1) from None
+
+
+def watch(script: int) -> dict[str, int]:
+    """Wait for the script to end, or end it, and return how it ended."""
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.signal(signal.SIGALRM, lambda *_: os.kill(script, signal.SIGKILL))
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(1))
+    while True:
+        ended, status, usage = os.wait4(-1, os.WNOHANG)
+        if ended == script:
+            signal.alarm(0)
+            return {"status": os.waitstatus_to_exitcode(status), "peak_bytes": usage.ru_maxrss << 10}
+        if ended:
+            continue
+        if _HARNESS not in select.select([_HARNESS, woken], [], [])[0]:
+            os.read(woken, 4096)
+        elif os.read(_HARNESS, 1):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(script, signal.SIGTERM)
+            signal.alarm(GRACE_SECONDS)
+        else:
+            raise SystemExit(1)
+
+
+def kill_descendants() -> None:
+    """Each child that dies hands its own children to us, so go on until there are none."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            for stat in Path("/proc").glob("[0-9]*"):
+                with contextlib.suppress(OSError, IndexError):
+                    if int((stat / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                        os.kill(int(stat.name), signal.SIGKILL)
+            os.waitpid(-1, 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,182 @@
+"""Run a script once, under a warden, and collect what can be seen of it."""
+
+import json
+import os
+import re
+import select
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from harness.environment.build import Environment
+from harness.errors import SetupError
+from harness.execution.events import Events, read_events
+from harness.execution.gpus import Gpu, used_bytes
+from harness.execution.log import Log
+from harness.execution.variables import variables
+from harness.scenario.resolve import Scenario, parameters
+from harness.scenario.schema import Config
+
+WARDEN = Path(__file__).parent / "child" / "warden.py"
+
+_SAMPLE_SECONDS = 0.2
+_WARDEN_PATIENCE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Job:
+    scenario: Scenario
+    config: Config
+    """The scenario's own config, or its control's."""
+    environment: Environment
+    gpus: tuple[Gpu, ...]
+
+
+@dataclass(frozen=True)
+class Observation:
+    status: int
+    """The exit status, or minus the signal."""
+    events: Events
+    output: str = ""
+    """The end of standard output and standard error."""
+    printed: str | None = None
+    timed_out: bool = False
+    oom_killed: bool = False
+    disk_full: bool = False
+    seconds: float = 0
+    peak_host_bytes: int = 0
+    peak_gpu_bytes: int | None = None
+
+
+def prepare(job: Job, scratch: Path) -> dict[str, str]:
+    """Lay out the scratch folder, and return the script's variables. Neither names the side."""
+    description = {
+        "script": str(job.scenario.script),
+        "params": parameters(job.config),
+        "seed": job.config.seed,
+        "device": "cuda" if job.gpus else "cpu",
+        "gpus": len(job.gpus),
+        "events": str(scratch / ".events"),
+    }
+    (scratch / ".job").write_text(json.dumps(description))
+    (scratch / ".events").touch()
+    (scratch / "work").mkdir()
+    shared = variables(job.config, job.environment, job.scenario.import_paths, job.gpus, scratch / "work")
+    return {**shared, "REPRO_JOB": str(scratch / ".job")}
+
+
+def run_job(job: Job, log_path: Path) -> Observation:
+    try:
+        with (
+            tempfile.TemporaryDirectory(prefix="mlrepro-", ignore_cleanup_errors=True) as scratch,
+            log_path.open("wb") as file,
+        ):
+            signature = job.config.signature
+            return _supervise(job, Path(scratch), Log(file, signature.printed if signature else None))
+    except OSError as error:
+        raise SetupError(f"{error.strerror}: {error.filename or log_path}") from error
+
+
+def _supervise(job: Job, scratch: Path, log: Log) -> Observation:
+    script_variables = prepare(job, scratch)
+    oom_kills, memory, started = _oom_kills(), _Memory(job.gpus), time.monotonic()
+    lifeline, wardens_end = socket.socketpair()
+    with wardens_end:
+        warden = subprocess.Popen(
+            [job.environment.python.path, WARDEN],
+            stdin=wardens_end.fileno(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=scratch / "work",
+            env=script_variables,
+            start_new_session=True,
+        )
+    assert warden.stdout is not None
+    output, report, timed_out = warden.stdout.fileno(), None, False
+    deadline = started + job.config.timeout
+    try:
+        while report is None and time.monotonic() < deadline + _WARDEN_PATIENCE_SECONDS:
+            if not timed_out and time.monotonic() > deadline:
+                timed_out = True
+                with suppress(OSError):
+                    lifeline.send(b"!")
+            ready = select.select([output, lifeline.fileno()], [], [], _SAMPLE_SECONDS)[0]
+            if output in ready:
+                log.write(os.read(output, 1 << 20))
+            if lifeline.fileno() in ready:
+                report = b""
+                with suppress(ConnectionError):
+                    report = lifeline.recv(4096)
+            memory.sample(warden.pid)
+        if not report:
+            warden.kill()
+            _kill_strays(script_variables["REPRO_JOB"])
+        while select.select([output], [], [], 0)[0] and (chunk := os.read(output, 1 << 20)):
+            log.write(chunk)
+    finally:
+        lifeline.close()
+        warden.stdout.close()
+        warden.wait()
+    text = log.finish()
+    if not (report or timed_out):
+        last_line = text.strip().rpartition("\n")[2][-300:]
+        raise SetupError(
+            f"the process that watches the script ended with status {warden.returncode} {last_line}"
+        )
+    ending = json.loads(report) if report else {"status": -9, "peak_bytes": 0}
+    return Observation(
+        status=ending["status"],
+        events=read_events(scratch / ".events"),
+        output=text,
+        printed=log.found,
+        timed_out=timed_out,
+        oom_killed=_oom_kills() > oom_kills,
+        disk_full=shutil.disk_usage(scratch).free < 1 << 16,
+        seconds=time.monotonic() - started,
+        peak_host_bytes=max(ending["peak_bytes"], memory.host),
+        peak_gpu_bytes=memory.gpu,
+    )
+
+
+class _Memory:
+    """Peak use by all of a job's processes together."""
+
+    def __init__(self, gpus: tuple[Gpu, ...]) -> None:
+        self._gpus = gpus
+        self._gpu_at_start = used_bytes(gpus)
+        self._due = time.monotonic() + _SAMPLE_SECONDS
+        self.host = 0
+        self.gpu = None if self._gpu_at_start is None else 0
+
+    def sample(self, warden: int) -> None:
+        if time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + _SAMPLE_SECONDS
+        with suppress(psutil.Error):
+            processes = psutil.Process(warden).children(recursive=True)
+            self.host = max(self.host, sum(process.memory_info().rss for process in processes))
+        if self._gpu_at_start is not None and (used := used_bytes(self._gpus)) is not None:
+            self.gpu = max(self.gpu or 0, used - self._gpu_at_start)
+
+
+def _kill_strays(job_file: str) -> None:
+    """With the warden gone, the job's processes are known only by the variable that they inherited."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("REPRO_JOB") == job_file:
+                process.kill()
+
+
+def _oom_kills() -> int:
+    """How many processes the kernel has killed for memory. A SIGKILL alone does not say why."""
+    with suppress(OSError):
+        if found := re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE):
+            return int(found[1])
+    return 0

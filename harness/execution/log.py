@@ -1,0 +1,50 @@
+"""A script's output: the head and tail are kept, and all of it is searched."""
+
+import re
+from typing import BinaryIO
+
+HEAD_BYTES = TAIL_BYTES = 1 << 20
+_MAX_LINE_BYTES = 64 << 10
+
+
+class Log:
+    def __init__(self, file: BinaryIO, search_for: str | None) -> None:
+        self._file = file
+        self._pattern = re.compile(search_for, re.MULTILINE) if search_for else None
+        self._size = 0
+        self._recent = bytearray()
+        self._unfinished = b""
+        self.found: str | None = None
+        """The first line that matched."""
+
+    def write(self, chunk: bytes) -> None:
+        if self._size < HEAD_BYTES:
+            self._file.write(chunk[: HEAD_BYTES - self._size])
+            self._file.flush()
+        self._size += len(chunk)
+        self._recent += chunk
+        del self._recent[:-TAIL_BYTES]
+        if self._pattern and self.found is None:
+            lines, _, self._unfinished = (self._unfinished + chunk).rpartition(b"\n")
+            self._search(lines)
+            if len(self._unfinished) > 2 * _MAX_LINE_BYTES:
+                self._search(self._unfinished)
+                self._unfinished = self._unfinished[-_MAX_LINE_BYTES:]
+
+    def finish(self) -> str:
+        """Write what was held back, and return the end of the output."""
+        self._search(self._unfinished)
+        unwritten = self._size - HEAD_BYTES
+        if unwritten > TAIL_BYTES:
+            self._file.write(f"\n[{unwritten - TAIL_BYTES:,} bytes left out]\n".encode())
+        if unwritten > 0:
+            self._file.write(self._recent[-unwritten:])
+        self._file.flush()
+        return self._recent.decode(errors="replace")
+
+    def _search(self, lines: bytes) -> None:
+        if self._pattern and self.found is None:
+            text = lines.decode(errors="replace")
+            if match := self._pattern.search(text):
+                start = max(text.rfind("\n", 0, match.start()) + 1, match.start() - 200)
+                self.found = text[start : start + 2000].partition("\n")[0]

@@ -1,0 +1,64 @@
+"""The environment variables that a script gets. All others are withheld: they are hidden inputs."""
+
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from harness.environment.build import Environment
+from harness.execution.gpus import Gpu
+from harness.scenario.schema import Config
+
+IMPORTABLE = Path(__file__).parent / "importable"
+
+_INHERITED = ("LD_LIBRARY_PATH", "CUDA_HOME", "OMP_NUM_THREADS", "OPENBLAS_*", "USER", "LOGNAME")
+_INHERITED_BY_HOST = ("PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "LD_PRELOAD")
+_INHERITED_TO_DOWNLOAD = (
+    *("HOME", "XDG_CACHE_HOME", "HF_*", "MODELSCOPE_*", "NCCL_*"),
+    *("*_PROXY", "*_proxy", "SSL_CERT_*", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+)
+_FIXED = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    # NVML numbers GPUs in this order. Indices, because some vLLM releases cannot read UUIDs.
+    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+    # Upstream telemetry stays off, and upstream servers stay on loopback.
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "WANDB_MODE": "disabled",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+}
+_OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
+
+
+def variables(
+    config: Config, environment: Environment, import_paths: Sequence[Path], gpus: Sequence[Gpu], scratch: Path
+) -> dict[str, str]:
+    host, downloads = config.env == "host", config.scale.downloads
+    patterns = (*_INHERITED, *_INHERITED_BY_HOST * host, *_INHERITED_TO_DOWNLOAD * downloads)
+    inherited = {
+        name: value for name, value in os.environ.items() if any(fnmatchcase(name, each) for each in patterns)
+    }
+    # HOME may move, and the host's `pip install --user` packages must not move with it.
+    user_base = os.environ.get("PYTHONUSERBASE") or str(Path.home() / ".local")
+    return {
+        "HOME": str(scratch),
+        "TMPDIR": str(scratch),
+        **inherited,
+        **_FIXED,
+        **({} if downloads else _OFFLINE),
+        **({"PYTHONUSERBASE": user_base} if host else {}),
+        **config.variables,
+        "PATH": _joined(environment.python.path.parent, os.environ.get("PATH")),
+        "PYTHONPATH": _joined(*environment.overlays, IMPORTABLE, *import_paths, inherited.get("PYTHONPATH")),
+        "CUDA_VISIBLE_DEVICES": ",".join(str(gpu.index) for gpu in gpus),
+    }
+
+
+def _joined(*paths: Path | str | None) -> str:
+    return os.pathsep.join(str(path) for path in paths if path)

@@ -1,0 +1,24 @@
+"""Reading the files that users hand us."""
+
+import hashlib
+from pathlib import Path
+
+from harness.errors import InputError
+
+MAX_INPUT_BYTES = 4 << 20
+
+
+def read_input(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
+    """The file's text, without a BOM and with plain line ends. Bytes that are not UTF-8 are kept."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    if len(data) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit >> 10:,} KiB")
+    return data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:20]

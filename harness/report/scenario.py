@@ -1,0 +1,73 @@
+"""A scenario as `repro show` presents it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from rich.text import Text
+
+from harness.execution.gpus import discover
+from harness.execution.placement import place
+from harness.report.console import show, table
+from harness.scenario.compose import SETTINGS
+from harness.scenario.resolve import Scenario, parameters
+
+
+def describe(scenario: Scenario) -> dict[str, Any]:
+    config = scenario.config
+    placement = place(config, discover())
+    return {
+        "bug": scenario.bug,
+        "title": config.title,
+        "report": config.report,
+        "script": str(scenario.script),
+        "params": parameters(config),
+        "allowed": msgspec.to_builtins(config.allowed),
+        "settings": {name: getattr(config, name) for name in SETTINGS if name != "seed"},
+        "signature": msgspec.to_builtins(config.signature),
+        "checks": config.checks,
+        "control": config.control,
+        "device": placement.device,
+        "gpus": placement.gpus,
+        "skipped": placement.skip,
+        "stand_ins": config.stand_ins_on(placement.device),
+        "sides": [
+            {
+                "name": side.name,
+                "packages": side.packages.under_test,
+                "patches": [patch.name for patch in side.patches],
+                "expected": side.expect,
+                "about": side.about,
+            }
+            for side in scenario.sides
+        ],
+    }
+
+
+def print_scenario(scenario: Scenario) -> None:
+    shown = describe(scenario)
+    choices = {name: values for name, values in shown["allowed"].items() if isinstance(values, list)}
+    rows = [
+        ("report", shown["report"]),
+        ("script", shown["script"]),
+        ("parameters", _pairs(shown["params"])),
+        ("choices", " ".join(f"{name}={','.join(map(str, values))}" for name, values in choices.items())),
+        ("settings", _pairs(shown["settings"])),
+        ("signature", _pairs(shown["signature"] or {})),
+        ("control", _pairs(shown["control"])),
+        *(("check", name) for name in shown["checks"]),
+        *(("stand-in", f"{each.name}: {each.detail}") for each in shown["stand_ins"]),
+        ("here", f"skipped: {shown['skipped']}" if shown["skipped"] else f"runs on {shown['device']}"),
+    ]
+    for side in shown["sides"]:
+        expected = f", expected {side['expected']}" * bool(side["expected"])
+        about = f" ({side['about']})" * bool(side["about"])
+        rows.append(
+            ("side", f"{side['name']}: {' + '.join((*side['packages'], *side['patches']))}{expected}{about}")
+        )
+    show(Text.assemble((scenario.bug, "bold"), f"  {shown['title']}"))
+    show(table((), [(Text(label, "dim"), text) for label, text in rows if text]), indent=2)
+
+
+def _pairs(values: Mapping[str, object]) -> str:
+    return " ".join(f"{key}={value}" for key, value in values.items() if value is not None)

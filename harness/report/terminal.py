@@ -1,0 +1,35 @@
+"""Results as short tables."""
+
+from rich.text import Text
+
+from harness.report import wording
+from harness.report.console import show, table
+from harness.results.records import Comparison, SideResult
+
+_COLOURS = {"fixed": "green", "masked": "magenta", "unaffected": "cyan", "inconclusive": "yellow"}
+
+
+def print_comparison(comparison: Comparison) -> None:
+    title = wording.printable(comparison.title)
+    show(Text.assemble((comparison.bug, "bold"), f"  {title}  ", (wording.where(comparison), "dim")))
+    rows = [
+        (side.name, wording.outcome(side), verdict(side), wording.detail(side)) for side in comparison.sides
+    ]
+    show(table(("side", "outcome", "verdict", "detail"), rows), indent=2)
+    remarks = [
+        *(
+            ("packages", f"{side.name}: {text}")
+            for side in comparison.sides
+            if (text := wording.package_changes(side))
+        ),
+        *(("stand-in", f"{each.name}: {each.detail}") for each in comparison.stand_ins),
+        *(("note", note) for note in comparison.notes),
+    ]
+    if remarks:
+        show(table((), [(Text(kind, "dim"), wording.printable(text)) for kind, text in remarks]), indent=2)
+
+
+def verdict(side: SideResult) -> Text:
+    if side.verdict is None:
+        return Text("-")
+    return Text(side.verdict.upper(), f"bold {_COLOURS.get(side.verdict, 'red')}")

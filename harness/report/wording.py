@@ -1,0 +1,72 @@
+"""The phrases that every kind of report uses for a side's result."""
+
+import re
+
+from harness.results.records import Comparison, Rate, SideResult, Summary
+from harness.verdict.outcome import NOT_REPORTED
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """A script's words must not steer a terminal, or make XML invalid."""
+    return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def where(comparison: Comparison) -> str:
+    gpus = comparison.gpus
+    device = f"{len(gpus)}× {gpus[0].name}" if gpus else comparison.device
+    host = " · host packages" * (comparison.env == "host")
+    return f"{device} · {comparison.params['scale']} scale{host}"
+
+
+def outcome(side: SideResult) -> str:
+    return f"{side.outcome} {side.failures}/{side.runs}" if side.runs > 1 and side.failures else side.outcome
+
+
+def detail(side: SideResult) -> str:
+    """Why the side got its verdict; for a side that passes, how fast it is."""
+    parts = [failure(side)]
+    if side.outcome == "pass" and side.control and side.control.outcome != "pass":
+        parts.append(f"on the control: {failure(side.control)}")
+    elif side.outcome == "pass":
+        parts.append(f"{len(side.checks)} check{'s' * (len(side.checks) != 1)} passed" * bool(side.checks))
+    if side.verdict is None and side.outcome in ("crash", "wrong") and not side.reproduced:
+        parts.append("not the reported failure")
+    if side.verdict not in (side.expected, "inconclusive") and side.status:
+        parts.append(f"expected {side.expected}")
+    return printable("; ".join(filter(None, (*parts, throughput(side)))))
+
+
+def failure(summary: Summary) -> str:
+    failed = [check for check in summary.checks if not check.ok]
+    parts = []
+    if summary.error:
+        own = summary.error.type in ("SetupError", "Skipped")
+        parts.append(summary.error.message if own else str(summary.error)[:400])
+    if failed:
+        why = failed[0].detail.strip().partition("\n")[0][:300]
+        others = sum(check.detail != NOT_REPORTED for check in failed[1:])
+        more = f" (and {others} more)" * bool(others)
+        parts.append(f'check "{failed[0].name}" failed{f": {why}" * bool(why)}{more}')
+    return "; ".join(parts)
+
+
+def throughput(side: SideResult) -> str:
+    control = side.control.throughput if side.control else None
+    text = f"control {rate(control)}" if control else rate(side.throughput) if side.throughput else ""
+    if speed := side.speed:
+        interval = "95% interval {:.2f} to {:.2f}".format(*speed.interval) if speed.interval else ""
+        finding = f"{speed.change}, {interval}" if interval else "too few repeats to tell"
+        text += f", {speed.ratio:.2f}× before ({finding})"
+    return text
+
+
+def rate(measured: Rate) -> str:
+    value = f"{measured.value:,.0f}" if measured.value >= 100 else f"{measured.value:.3g}"
+    return f"{value} {measured.unit}"
+
+
+def package_changes(side: SideResult) -> str:
+    changes = side.changed_packages.items()
+    return ", ".join(f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in changes)

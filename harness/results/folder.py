@@ -1,0 +1,50 @@
+"""The folder that one invocation writes. Nothing in it is ever rewritten."""
+
+import os
+import re
+import secrets
+import threading
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from harness.errors import InputError, SetupError
+from harness.results.records import Record
+
+RECORDS = "records.jsonl"
+
+_URL_CREDENTIALS = re.compile(rb"(?<=://)[^/@\s\"\\]+@")
+
+
+class ResultsFolder:
+    def __init__(self, results: Path) -> None:
+        self.path = results.absolute() / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+        self._writing = threading.Lock()
+        try:
+            (self.path / "logs").mkdir(parents=True)
+        except (NotADirectoryError, FileExistsError, PermissionError) as error:
+            raise InputError(f"cannot write results in {results}: {error.strerror}") from error
+        except OSError as error:
+            raise SetupError(f"cannot write results in {results}: {error.strerror}") from error
+
+    def append(self, record: Record) -> None:
+        self._write(RECORDS, msgspec.json.encode(record) + b"\n")
+
+    def keep(self, name: str, text: str) -> None:
+        """Store a lock or a patch once. Its name holds its digest."""
+        self._write(name, text.encode(errors="surrogateescape"), once=True)
+
+    def _write(self, name: str, data: bytes, once: bool = False) -> None:
+        path = self.path / name
+        try:
+            with self._writing:
+                if once and path.exists():
+                    return
+                path.parent.mkdir(exist_ok=True)
+                with path.open("ab") as file:
+                    file.write(data if path.suffix == ".patch" else _URL_CREDENTIALS.sub(b"", data))
+                    file.flush()
+                    os.fsync(file.fileno())
+        except OSError as error:
+            raise SetupError(f"cannot write {path}: {error.strerror}") from error

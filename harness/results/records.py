@@ -1,0 +1,114 @@
+"""The stored format. docs/results.md describes it. Fields may be added, with a default."""
+
+import os
+import platform
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from harness.execution.events import Check, Throughput
+from harness.execution.gpus import Gpu
+from harness.scenario.schema import Outcome, StandIn, Verdict
+from harness.verdict.speed import Speed
+from harness.verdict.tracebacks import Error
+
+FORMAT = 1
+
+
+class Host(Struct, frozen=True):
+    name: str
+    system: str
+    cpu: str
+    cores: int
+
+
+class Record(Struct, frozen=True, kw_only=True, tag_field="kind"):
+    format: int = FORMAT
+    comparison: str
+    """Shared by a comparison and its runs, and unique across machines."""
+    bug: str
+    time: datetime
+    params: dict[str, Any]
+    device: str
+    gpus: tuple[Gpu, ...]
+    driver: str | None
+    host: Host
+    stand_ins: tuple[StandIn, ...]
+    command: str
+
+
+class Run(Record, frozen=True, kw_only=True, tag="run"):
+    """One process, written as soon as it ends."""
+
+    side: str
+    control: bool
+    repeat: int
+    config: dict[str, Any]
+    seed: int
+    patches: tuple[str, ...]
+    outcome: Outcome
+    reproduced: bool
+    error: Error | None
+    checks: tuple[Check, ...]
+    lock: str | None = None
+    python: str | None = None
+    packages: dict[str, str] = {}
+    throughput: Throughput | None = None
+    seconds: float | None = None
+    peak_host_bytes: int | None = None
+    peak_gpu_bytes: int | None = None
+    log: str | None = None
+
+
+class Rate(Struct, frozen=True):
+    value: float
+    unit: str
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """A side's repeats taken together: the most telling one, and how many failed."""
+
+    outcome: Outcome
+    reproduced: bool
+    error: Error | None
+    checks: tuple[Check, ...]
+    throughput: Rate | None
+    failures: int
+    runs: int
+    log: str | None
+
+
+class SideResult(Summary, frozen=True, kw_only=True):
+    name: str
+    verdict: Verdict | None
+    expected: Verdict | None
+    status: int
+    control: Summary | None
+    speed: Speed | None
+    about: str
+    patches: tuple[str, ...]
+    changed_packages: dict[str, tuple[str | None, str | None]]
+    """The version in `before` and in this side, wherever they differ."""
+
+
+class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
+    """One scenario's sides and their verdicts, written after its last run."""
+
+    title: str
+    report: str
+    env: str
+    exploring: bool
+    sides: tuple[SideResult, ...]
+    notes: tuple[str, ...]
+    status: int
+
+
+@cache
+def this_host() -> Host:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    cpu = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), "")
+    system = f"{platform.system()} {platform.release()}"
+    return Host(platform.node(), system, cpu or platform.machine(), len(os.sched_getaffinity(0)))

@@ -1,0 +1,98 @@
+"""From a comparison's runs to each side's result, and what a reader should know besides."""
+
+from collections.abc import Iterator, Sequence
+from math import comb
+from statistics import median
+
+from msgspec import structs
+
+from harness.results.records import Rate, Run, SideResult, Summary
+from harness.scenario.resolve import Scenario
+from harness.scenario.schema import BEFORE
+from harness.scenario.sides import Side
+from harness.verdict.outcome import Finding
+from harness.verdict.rules import Findings, before_status, most_telling, side_status, verdict
+from harness.verdict.speed import compare_speed
+
+
+def side_results(scenario: Scenario, runs: Sequence[Run]) -> tuple[SideResult, ...]:
+    before = [run for run in runs if run.side == BEFORE]
+    return tuple(
+        _side_result(scenario, side, before, [run for run in runs if run.side == side.name])
+        for side in scenario.sides
+    )
+
+
+def notes(sides: Sequence[SideResult]) -> Iterator[str]:
+    before, control = sides[0], sides[0].control
+    if control and control.outcome == "wrong":
+        names = ", ".join(f'"{check.name}"' for check in control.checks if not check.ok)
+        yield f"a second bug: on the control, {BEFORE} fails {names}"
+    elif control and control.outcome == "crash":
+        yield f"{BEFORE} crashes on the control too, so the control shows nothing: {control.error}"
+    for side in sides:
+        if side.verdict == "fixed" and not side.checks:
+            yield f"{side.name}: the script reports no checks, so fixed means only that the failure is gone"
+        # Fisher's exact test, in the case where one side never failed.
+        by_luck = comb(before.runs, before.failures) / comb(before.runs + side.runs, before.failures)
+        if side.verdict == "fixed" and before.failures < before.runs and by_luck > 0.05:
+            yield f"{side.name}: {BEFORE} fails only at times, so this may be luck; raise repeats"
+
+
+def _side_result(scenario: Scenario, side: Side, before: Sequence[Run], runs: Sequence[Run]) -> SideResult:
+    main, control = _split(runs)
+    if side.name == BEFORE:
+        given, speed = None, None
+        status = before_status(_findings(runs), scenario.exploring)
+    else:
+        given = verdict(_findings(before), _findings(runs))
+        status = side_status(given, side.expect, scenario.exploring)
+        speed = compare_speed(_rates(_split(before)[bool(control)]), _rates(control or main))
+    old, new = before[0].packages, runs[0].packages
+    return SideResult(
+        **structs.asdict(_summary(main)),
+        name=side.name,
+        verdict=given,
+        expected=side.expect,
+        status=status,
+        control=_summary(control) if control else None,
+        speed=speed,
+        about=side.about,
+        patches=runs[0].patches,
+        changed_packages={
+            name: (old.get(name), new.get(name))
+            for name in sorted(old.keys() | new.keys())
+            if old and new and old.get(name) != new.get(name)
+        },
+    )
+
+
+def _split(runs: Sequence[Run]) -> tuple[list[Run], list[Run]]:
+    return [run for run in runs if not run.control], [run for run in runs if run.control]
+
+
+def _finding(run: Run) -> Finding:
+    return Finding(outcome=run.outcome, reproduced=run.reproduced, error=run.error, checks=run.checks)
+
+
+def _findings(runs: Sequence[Run]) -> Findings:
+    main, control = _split(runs)
+    return Findings(list(map(_finding, main)), list(map(_finding, control)))
+
+
+def _rates(runs: Sequence[Run]) -> list[float]:
+    return [run.throughput.value for run in runs if run.throughput]
+
+
+def _summary(runs: Sequence[Run]) -> Summary:
+    telling = runs[most_telling(list(map(_finding, runs)))]
+    return Summary(
+        outcome=telling.outcome,
+        reproduced=telling.reproduced,
+        error=telling.error,
+        checks=telling.checks,
+        throughput=Rate(median(_rates(runs)), telling.throughput.unit) if telling.throughput else None,
+        failures=sum(run.outcome != "pass" for run in runs),
+        runs=len(runs),
+        log=telling.log,
+    )

@@ -1,0 +1,159 @@
+"""What a bug's config may hold once it is composed. docs/scenarios.md describes each key."""
+
+import re
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+Outcome = Literal["pass", "crash", "wrong", "oom", "timeout", "error", "skipped"]
+Verdict = Literal[
+    "inconclusive", "regressed", "unaffected", "not-reproduced", "not-fixed", "masked", "broken", "fixed"
+]
+
+BEFORE = "before"
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+def package_name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def _require_regex(pattern: str | None) -> None:
+    try:
+        re.compile(pattern or "")
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+
+
+def _require_requirements(requirements: tuple[str, ...]) -> None:
+    for requirement in requirements:
+        try:
+            Requirement(requirement)
+        except ValueError as error:
+            raise ValueError(f"{requirement!r} is not a requirement such as name==1.2") from error
+
+
+class Signature(Section, frozen=True):
+    """How the reported failure is recognised. Every key that is given must hold."""
+
+    type: str | None = None
+    message: str | None = None
+    file: str | None = None
+    function: str | None = None
+    through: str | None = None
+    printed: str | None = None
+    check: str | None = None
+    outcome: Literal["oom", "timeout"] | None = None
+
+    @property
+    def is_exception(self) -> bool:
+        return any((self.type, self.message, self.file, self.function, self.through))
+
+    def __post_init__(self) -> None:
+        if not (self.is_exception or self.printed or self.check or self.outcome):
+            raise ValueError("an empty signature would match any failure")
+        _require_regex(self.message)
+        _require_regex(self.printed)
+
+
+class Packages(Section, frozen=True):
+    """What a lock is resolved from."""
+
+    under_test: Annotated[tuple[str, ...], Meta(min_length=1)]
+    requirements: tuple[str, ...] = ()
+    no_deps: tuple[str, ...] = ()
+    python: str = ">=3.11"
+    as_of: date | None = None
+
+    def __post_init__(self) -> None:
+        _require_requirements((*self.under_test, *self.requirements, *self.no_deps))
+        SpecifierSet(self.python)
+
+
+class SideConfig(Section, frozen=True):
+    install: tuple[str, ...] = ()
+    patch: str | tuple[str, ...] = ()
+    expect: Verdict = "fixed"
+    about: str = ""
+
+    def __post_init__(self) -> None:
+        _require_requirements(self.install)
+
+
+class StandIn(Section, frozen=True):
+    name: str
+    detail: str
+    only_on: Literal["cpu"] | None = None
+
+
+class Bounds(Section, frozen=True):
+    min: float | None = None
+    max: float | None = None
+    pattern: str | None = None
+
+    def __post_init__(self) -> None:
+        _require_regex(self.pattern)
+
+
+class Scale(Section, frozen=True):
+    name: str
+    downloads: bool
+
+
+class Model(Section, frozen=True):
+    name: str
+    path: str
+
+
+class Backend(Section, frozen=True):
+    name: str
+
+
+class Settings(Section, frozen=True):
+    """The overrides that every scenario takes."""
+
+    seed: Annotated[int, Meta(ge=0, lt=2**32)]
+    device: Literal["auto", "cpu", "cuda"]
+    timeout: Annotated[float, Meta(gt=0, le=1e7)]
+    repeats: Annotated[int, Meta(ge=1, le=10_000)]
+    env: Literal["pinned", "host"]
+    python: str | None
+
+
+class Config(Settings, frozen=True):
+    title: str
+    environment: Packages
+    sides: dict[str, SideConfig]
+    scale: Scale
+    signature: Signature | None = None
+    model: Model | None = None
+    backend: Backend | None = None
+    report: str = ""
+    script: str = "repro.py"
+    locks: str = "locks"
+    params: dict[str, Any] = {}
+    allowed: dict[str, list[Any] | Bounds] = {}
+    control: dict[str, Any] = {}
+    checks: tuple[str, ...] = ()
+    stand_ins: tuple[StandIn, ...] = ()
+    variables: dict[str, str] = {}
+    gpus: Annotated[int, Meta(ge=0)] = 0
+    cpu_only: str | None = None
+    skip: str | None = None
+
+    def stand_ins_on(self, device: str) -> tuple[StandIn, ...]:
+        return tuple(each for each in self.stand_ins if each.only_on in (None, device))
+
+
+class Variant(Section, frozen=True):
+    """Keys that change when the parameters have certain values."""
+
+    when: dict[str, Any]
+    set: dict[str, Any]

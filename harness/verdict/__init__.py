@@ -1,0 +1,1 @@
+"""Pure rules: from what was observed to an outcome, and from outcomes to a verdict."""

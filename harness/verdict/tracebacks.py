@@ -1,0 +1,82 @@
+"""Reading Python tracebacks out of text, through the prefixes and wrappers that frameworks add."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_PREFIX = re.compile(
+    r"^(?:\[(?:rank|default)\d+\]: ?"  # torchrun
+    r"|\([\w.]+(?: [\w.]+)*,? pid=\d+[^)]*\) ?"  # Ray and vLLM workers
+    r"|ERROR \d\d-\d\d [\d:.]+ \[?[\w./]+:\d+\] ?"  # vLLM's logger
+    r"| *\| )+",  # exception groups
+    re.MULTILINE,
+)
+_FRAME = re.compile(r'\s*File "(?P<file>[^"]+)", line (?P<line>\d+)(?:, in ?(?P<function>.*))?')
+_HEADLINE = re.compile(r"(?P<type>(?:[\w<>]+\.)*[^\W\d]\w*)(?:\(\w+\))?(?::(?: (?P<message>.*))?)?")
+_LOOKS_LIKE_AN_ERROR = re.compile(r"(Error|Exception|Warning|Interrupt|Exit)$")
+_START = re.compile(r"Traceback \(most recent call last\):\s*$")
+_CHAINED = re.compile(r"\s*(During handling of the above exception|The above exception was the direct cause)")
+_MAX_MESSAGE = 4000
+_MAX_FRAMES = 100
+
+
+class Frame(Struct, frozen=True):
+    file: str
+    line: int
+    function: str
+    code: str = ""
+
+
+class Error(Struct, frozen=True):
+    type: str
+    message: str
+    frames: tuple[Frame, ...] = ()
+    """Outermost first."""
+
+    def __str__(self) -> str:
+        first_line = self.message.strip().partition("\n")[0]
+        return ": ".join(filter(None, (self.type, first_line)))
+
+
+def plain_lines(text: str) -> list[str]:
+    return _PREFIX.sub("", _COLOUR.sub("", text).replace("\r\n", "\n")).split("\n")
+
+
+def parse_tracebacks(text: str) -> list[Error]:
+    """Every exception in the text, in the order printed: causes first, wrapped ones after their wrapper."""
+    return list(_parse(plain_lines(text)))
+
+
+def _parse(lines: list[str]) -> Iterator[Error]:
+    frames: list[Frame] = []
+    frame_indent = 0
+    headline: re.Match[str] | None = None
+    message: list[str] = []
+    for line in [*lines, "Traceback (most recent call last):"]:
+        frame, indent = _FRAME.match(line), len(line) - len(line.lstrip())
+        if frame or _START.search(line) or _CHAINED.match(line):
+            if headline:
+                text = "\n".join(message).strip()[:_MAX_MESSAGE]
+                yield Error(headline["type"], text, tuple(frames[-_MAX_FRAMES:]))
+            if headline or not frame:
+                frames, headline = [], None
+            if frame:
+                frames.append(Frame(frame["file"], int(frame["line"]), (frame["function"] or "").strip()))
+                frame_indent = indent
+        elif headline:
+            message.append(line)
+        elif frames and (headline := _headline(line, indent, frame_indent)):
+            message = [headline["message"] or ""]
+        elif frames and not frames[-1].code:
+            last = frames[-1]
+            frames[-1] = Frame(last.file, last.line, last.function, line.strip()[:300])
+
+
+def _headline(line: str, indent: int, frame_indent: int) -> re.Match[str] | None:
+    """The `Type: message` line. Pasting can lose the indentation that tells it from source code."""
+    found = _HEADLINE.fullmatch(line.strip())
+    if found is None or indent > frame_indent:
+        return None
+    return found if indent < frame_indent or _LOOKS_LIKE_AN_ERROR.search(found["type"]) else None

@@ -1,0 +1,194 @@
+"""Judge a sample by the tokens that it kept, against transformers alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+from typing import Any
+
+import numpy as np
+import torch
+from PIL.Image import Image
+
+import repro_probe as probe
+from tiny.qwen2_vl import END, IMAGE, PAD, START
+
+GRIDS = "image tokens match their grids"
+KEPT = "the prompt loses only what does not fit"
+POSITIONS = "positions match transformers"
+ROLLOUT = "the rollout gets the same prompt"
+LOGITS = "logits match transformers"
+
+TOLERANCE = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 1e-1}
+
+Piece = tuple[int, ...]
+"""What a cut must not divide: one text token, or one image with its two markers."""
+
+
+@dataclass
+class Prompt:
+    text: str
+    images: list[Image]
+    ids: list[int]
+
+
+class Judge:
+    def __init__(self, processor: Any, model: Any, truncation: str) -> None:
+        self.processor, self.model, self.truncation = processor, model, truncation
+        self.start, self.pad, self.end = processor.tokenizer.convert_tokens_to_ids([START, PAD, END])
+
+    def prompt(self, text: str, images: list[Image]) -> Prompt:
+        chat = [{"role": "user", "content": text.replace("<image>", IMAGE)}]
+        rendered = self.processor.tokenizer.apply_chat_template(
+            chat, add_generation_prompt=True, tokenize=False
+        )
+        return Prompt(text, images, self.processor(text=[rendered], images=images).input_ids[0])
+
+    def awkward_limits(self, source: Prompt) -> list[int]:
+        """Limits that cut in the text, at each image's markers, next to them, and nowhere."""
+        pieces = self._from_kept_end(self._pieces(source.ids))
+        limits = {len(source.ids) - 1, len(source.ids)}
+        for piece, total in zip(pieces, accumulate(map(len, pieces)), strict=True):
+            if len(piece) > 1:
+                limits |= {total - len(piece) + 1, total - 2, total - 1, total}
+        return sorted(limits)
+
+    def may_refuse(self, source: Prompt, limit: int) -> bool:
+        if len(source.ids) <= limit:
+            return False
+        return self.truncation == "error" or all(len(piece) == 1 for piece in self._must_keep(source, limit))
+
+    def check(self, source: Prompt, limit: int, batch: dict[str, Any] | None) -> bool:
+        case = f"{len(source.ids)} tokens, limit {limit}"
+
+        def report(name: str, problem: str | None) -> bool:
+            return probe.check(name, problem is None, f"{problem} ({case})" if problem else "")
+
+        if batch is None:
+            if not self.may_refuse(source, limit):
+                return report(KEPT, "the row was dropped")
+            return all([report(name, None) for name in (GRIDS, KEPT, POSITIONS, ROLLOUT, LOGITS)])  # noqa: C419
+        kept = batch["input_ids"][0][batch["attention_mask"][0].bool()].tolist()
+        # Nothing more can be asked of a misaligned sample, and its forward pass can take gigabytes.
+        if not report(GRIDS, self._grids(kept, batch)):
+            return False
+        images = self._surviving_images(source, kept)
+        if not report(KEPT, self._losses(source, limit, batch, kept, images)) or images is None:
+            return False
+        short = [token for token, run in groupby(kept) for token in ([token] if token == self.pad else run)]
+        text = self.processor.tokenizer.decode(short)
+        reference = self.processor(text=[text], images=images or None, return_tensors="pt")
+        results = [
+            report(POSITIONS, self._positions(batch, reference)),
+            report(ROLLOUT, self._rollout(batch, short, images)),
+            report(LOGITS, self._logits(batch, reference)),
+        ]
+        return all(results)
+
+    def _grids(self, kept: list[int], batch: dict[str, Any]) -> str | None:
+        inputs = _image_inputs(batch)
+        patches = inputs["image_grid_thw"].prod(-1).tolist() if inputs else []
+        grids = [count // self.processor.image_processor.merge_size**2 for count in patches]
+        runs = [len(list(run)) for token, run in groupby(kept) if token == self.pad]
+        if runs != grids:
+            return f"runs of {runs} image tokens, grids of {grids}"
+        if inputs and len(inputs["pixel_values"]) != sum(patches):
+            return f"{len(inputs['pixel_values'])} patches of pixels, grids of {sum(patches)}"
+        if any(
+            piece[0] in (self.start, self.pad, self.end) for piece in self._pieces(kept) if len(piece) == 1
+        ):
+            return "an image's marker was cut off, or left behind"
+        return None
+
+    def _losses(
+        self, source: Prompt, limit: int, batch: dict[str, Any], kept: list[int], images: list[Image] | None
+    ) -> str | None:
+        """A fix may keep more than the plain cut does, such as the chat's header, but not less."""
+        plain = self._must_keep(source, limit)
+        pieces = self._from_kept_end(self._pieces(kept))
+        if batch["attention_mask"][0].tolist() != [0] * (limit - len(kept)) + [1] * len(kept):
+            return "the sample is not left-padded to the limit"
+        if images is None:
+            return "the sample holds tokens or images that the prompt does not"
+        if self.truncation == "error" and len(source.ids) > limit:
+            return "it was cut although truncation=error"
+        if len(kept) < sum(map(len, plain)):
+            return f"{len(kept)} tokens were kept where {sum(map(len, plain))} fit"
+        last_image = max(
+            (index for index, piece in enumerate(plain) if len(piece) > 1), default=len(plain) // 2
+        )
+        if pieces[: last_image + 1] != plain[: last_image + 1]:
+            return f"something is missing at the end that truncation={self.truncation} keeps"
+        return None
+
+    def _positions(self, batch: dict[str, Any], reference: Any) -> str | None:
+        expected, _ = self.model.get_rope_index(reference.input_ids, reference.get("image_grid_thw"))
+        given = batch["position_ids"][0][..., batch["attention_mask"][0].bool()]
+        if given.shape not in (expected[:, 0].shape, expected[0, 0].shape):
+            return f"their shape is {list(given.shape)}"
+        wrong = int((given != expected[:, 0]).any(0).sum())
+        return f"{wrong} of {given.shape[-1]} differ" if wrong else None
+
+    def _rollout(self, batch: dict[str, Any], short: list[int], images: list[Image]) -> str | None:
+        if list(batch["raw_prompt_ids"][0]) != short:
+            return "raw_prompt_ids is another prompt than input_ids"
+        given = batch.get("multi_modal_data", [{}])[0].get("image", [])
+        if len(given) != len(images) or not all(map(np.array_equal, given, images)):
+            return "multi_modal_data holds other images than the ones that were kept"
+        return None
+
+    @torch.no_grad()
+    def _logits(self, batch: dict[str, Any], reference: Any) -> str | None:
+        """The sample goes in as verl's actor passes it, less the padding."""
+        real = batch["attention_mask"][0].bool()
+        positions = batch["position_ids"][0][..., real]
+        if positions.dim() == 2 and len(positions) != 3:
+            return "the model cannot take these positions"
+        inputs = {
+            "input_ids": batch["input_ids"][:, real],
+            "position_ids": positions.expand(3, -1)[:, None],
+            **_image_inputs(batch),
+        }
+        given, expected = (
+            self.model(
+                **{name: value.to(probe.device) for name, value in each.items()}, use_cache=False
+            ).logits
+            for each in (inputs, reference)
+        )
+        gap = float((given - expected).abs().max())
+        return None if gap <= TOLERANCE[self.model.dtype] else f"they differ by up to {gap:.3g}"
+
+    def _pieces(self, ids: list[int]) -> list[Piece]:
+        pieces, at = [], 0
+        while at < len(ids):
+            stop = at + 1
+            while ids[at] == self.start and ids[stop : stop + 1] == [self.pad]:
+                stop += 1
+            whole_image = stop > at + 1 and ids[stop : stop + 1] == [self.end]
+            pieces.append(tuple(ids[at : stop + 1 if whole_image else at + 1]))
+            at += len(pieces[-1])
+        return pieces
+
+    def _from_kept_end(self, items: Sequence[Any]) -> list[Any]:
+        return list(reversed(items) if self.truncation == "left" else items)
+
+    def _must_keep(self, source: Prompt, limit: int) -> list[Piece]:
+        pieces = self._from_kept_end(self._pieces(source.ids))
+        return pieces[: sum(total <= limit for total in accumulate(map(len, pieces)))]
+
+    def _surviving_images(self, source: Prompt, kept: list[int]) -> list[Image] | None:
+        """The original images that the kept tokens stand for; None if they are not part of the prompt."""
+        originals = iter(source.images)
+        paired = [(piece, next(originals) if len(piece) > 1 else None) for piece in self._pieces(source.ids)]
+        remaining, images = iter(self._from_kept_end(paired)), []
+        for piece in self._from_kept_end(self._pieces(kept)):
+            found = next((pair for pair in remaining if pair[0] == piece), None)
+            if found is None:
+                return None
+            if found[1] is not None:
+                images.append(found[1])
+        return self._from_kept_end(images)
+
+
+def _image_inputs(batch: dict[str, Any]) -> dict[str, Any]:
+    inputs = batch.get("multi_modal_inputs", [{}])[0]
+    return inputs if any(value is not None and len(value) for value in inputs.values()) else {}

@@ -1,0 +1,1 @@
+"""Small seeded models, tokenizers and images that stand in for checkpoints and data sets."""
