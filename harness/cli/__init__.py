@@ -3,36 +3,42 @@
 import signal
 import sys
 
-import typer
+import click
 
-from harness import progress
 from harness.cli import browse, doctor, env, run
 from harness.errors import InputError, SetupError
 
-app = typer.Typer(
-    help="Rerun an ML bug report with one command, and tell a fix from a mask.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+INTERRUPTED = 130
+
+
+@click.group(
+    commands=[browse.list_bugs, browse.show_bug, run.run, env.env, doctor.doctor],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command("list")(browse.list_bugs)
-app.command("show")(browse.show_bug)
-app.command()(run.run)
-app.add_typer(env.app, name="env")
-app.command()(doctor.doctor)
+@click.version_option(package_name="mlrepro")
+def repro() -> None:
+    """Rerun an ML bug report with one command, and tell a fix from a mask."""
 
 
 def main() -> None:
     # A CI runner stops a job with SIGTERM; clean up as for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="repro")
+        sys.exit(repro.main(prog_name="repro", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        _stop(error.format_message(), 2)
+    except click.ClickException as error:
+        _stop(f"repro: {error.format_message()}", 2)
+    except click.Abort:
+        _stop("repro: interrupted; the runs that had ended are recorded", INTERRUPTED)
     except (InputError, SetupError, OSError) as error:
-        progress.say(f"repro: {error}")
-        sys.exit(2 if isinstance(error, InputError) else 3)
+        _stop(f"repro: {error}", 2 if isinstance(error, InputError) else 3)
     except Exception:
         # Python's own status for this is 1, which would read as an unexpected verdict.
         sys.excepthook(*sys.exc_info())
         sys.exit(3)
+
+
+def _stop(message: str, status: int) -> None:
+    click.echo(message, err=True)
+    sys.exit(status)

@@ -1,34 +1,41 @@
 """`repro list` and `repro show`. They run and install nothing."""
 
-from typer import Exit
+from collections.abc import Sequence
+from pathlib import Path
 
-from harness import progress
+import click
+
 from harness.cli import options
 from harness.errors import InputError
 from harness.report.console import show, show_json, table
 from harness.scenario.catalog import Catalog
 
 
-def list_bugs(catalogs: options.Catalogs = None, as_json: options.Json = False) -> None:
+@click.command("list")
+@options.catalogs
+@options.as_json
+def list_bugs(catalogs: Sequence[Path], as_json: bool) -> int:
     """List the bugs in the catalog."""
-    catalog = Catalog.including(catalogs or ())
+    catalog = Catalog.including(catalogs)
     bugs, status = [], 0
     for bug_id in sorted(catalog.group("bug")):
         try:
             bugs.append({"id": bug_id, "title": str(catalog.bug(bug_id).document.get("title", ""))})
         except InputError as error:
-            progress.say(f"repro: {error}")
+            click.echo(f"repro: {error}", err=True)
             status = 2
     if as_json:
         show_json({"bugs": bugs})
     else:
         show(table((), [(bug["id"], bug["title"]) for bug in bugs]))
-    raise Exit(status)
+    return status
 
 
-def show_bug(
-    words: options.Selection = None, catalogs: options.Catalogs = None, as_json: options.Json = False
-) -> None:
+@click.command("show")
+@options.bug_and_overrides
+@options.catalogs
+@options.as_json
+def show_bug(words: Sequence[str], catalogs: Sequence[Path], as_json: bool) -> None:
     """Show a bug's resolved scenario, sides and stand-ins."""
     from harness.cli.selection import select
     from harness.report.scenario import describe, print_scenario

@@ -3,9 +3,10 @@
 import os
 import platform
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from typer import Exit
+import click
 
 from harness.cli import options
 from harness.errors import InputError, SetupError
@@ -14,7 +15,10 @@ from harness.report.console import show, show_json, table
 _ROOM_FOR_ONE_TORCH = 10e9
 
 
-def doctor(catalogs: options.Catalogs = None, as_json: options.Json = False) -> None:
+@click.command()
+@options.catalogs
+@options.as_json
+def doctor(catalogs: Sequence[Path], as_json: bool) -> int:
     """Check Python, uv, the package index, the disk, the GPUs and the catalog."""
     from harness.cli.selection import select
     from harness.environment.cache import Cache
@@ -64,7 +68,7 @@ def doctor(catalogs: options.Catalogs = None, as_json: options.Json = False) -> 
         show_json({"checks": rows, "gpus": inventory.gpus, "driver": inventory.driver})
     else:
         show(table((), [(name, "ok" if ok else "PROBLEM", detail) for name, ok, detail in checks]))
-    raise Exit(0 if all(ok for _, ok, _ in checks) else 3)
+    return 0 if all(ok for _, ok, _ in checks) else 3
 
 
 def _attempt(name: str, check: Callable[[], str]) -> tuple[str, bool, str]:

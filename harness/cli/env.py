@@ -1,27 +1,32 @@
 """`repro env`: build, lock, list and prune environments."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-from typer import Exit, Option, Typer
+import click
 
-from harness import progress
 from harness.cli import options
 from harness.errors import SetupError
 from harness.report.console import show, show_json, table
 
-app = Typer(help="Build, lock, list and prune environments.", no_args_is_help=True, rich_markup_mode=None)
+
+@click.group()
+def env() -> None:
+    """Build, lock, list and prune environments."""
 
 
-@app.command()
+@env.command()
+@options.bug_and_overrides
+@options.every_bug
+@options.sides
+@options.catalogs
+@options.as_json
 def build(
-    words: options.Selection = None,
-    every_bug: options.All = False,
-    sides: options.Sides = None,
-    catalogs: options.Catalogs = None,
-    as_json: options.Json = False,
-) -> None:
+    words: Sequence[str], every_bug: bool, sides: Sequence[str], catalogs: Sequence[Path], as_json: bool
+) -> int:
     """Build a bug's environments without running it."""
     from harness.cli.selection import select
     from harness.environment.build import Builder
@@ -45,17 +50,17 @@ def build(
         show_json({"environments": built})
     else:
         show(table((), [(row["bug"], row["side"], row["error"] or row["python"]) for row in built]))
-    raise Exit(2 if selected.refused else 3 if any(row["error"] for row in built) else 0)
+    return 2 if selected.refused else 3 if any(row["error"] for row in built) else 0
 
 
-@app.command()
-def lock(
-    words: options.Selection = None,
-    every_bug: options.All = False,
-    catalogs: options.Catalogs = None,
-    as_json: options.Json = False,
-) -> None:
+@env.command()
+@options.bug_and_overrides
+@options.every_bug
+@options.catalogs
+@options.as_json
+def lock(words: Sequence[str], every_bug: bool, catalogs: Sequence[Path], as_json: bool) -> int:
     """Resolve a bug's packages and write its locks."""
+    from harness import progress
     from harness.cli.selection import select
     from harness.environment.lock import write_locks
 
@@ -68,11 +73,12 @@ def lock(
         show_json({"locks": written})
     else:
         show("\n".join(written))
-    raise Exit(2 if selected.refused else 0)
+    return 2 if selected.refused else 0
 
 
-@app.command("list")
-def list_environments(as_json: options.Json = False) -> None:
+@env.command("list")
+@options.as_json
+def list_environments(as_json: bool) -> None:
     """List the built environments."""
     from harness.environment.cache import Cache, disk_bytes
 
@@ -95,12 +101,11 @@ def list_environments(as_json: options.Json = False) -> None:
     show(f"{len(entries)} in {cache.root}: {total / 1e6:,.0f} MB, counting shared files once")
 
 
-@app.command()
-def prune(
-    days: Annotated[int, Option(min=0, max=36500, help="Remove what has not been used for this long.")] = 30,
-    everything: Annotated[bool, Option("--all", help="Remove all that is not in use now.")] = False,
-    as_json: options.Json = False,
-) -> None:
+@env.command()
+@click.option("--days", type=click.IntRange(0, 36500), default=30, help="Unused for this long [30].")
+@click.option("--all", "everything", is_flag=True, help="Remove all that is not in use now.")
+@options.as_json
+def prune(days: int, everything: bool, as_json: bool) -> None:
     """Remove old environments, and what killed builds left behind."""
     from harness.environment.cache import Cache
 

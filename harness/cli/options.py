@@ -1,24 +1,36 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
-DEFAULT_RESULTS = Path("results")
+Command = Callable[..., Any]
+PATH = click.Path(path_type=Path)
 
-Json = Annotated[bool, Option("--json", help="Print one JSON document on standard output.")]
-Catalogs = Annotated[
-    list[Path] | None,
-    Option("--catalog", envvar="REPRO_CATALOG", metavar="DIR", help="Add the configs/ and repros/ in DIR."),
-]
-Results = Annotated[Path, Option("--results", metavar="DIR", help="Where results are stored.")]
-Selection = Annotated[
-    list[str] | None, Argument(metavar="BUG [KEY=VALUE]...", help="A bug, and overrides.", show_default=False)
-]
-All = Annotated[bool, Option("--all", help="Every bug in the catalog.")]
-Sides = Annotated[
-    list[str] | None, Option("--side", metavar="NAME", help="Only this side, beside `before`. Repeatable.")
-]
-Junit = Annotated[Path | None, Option("--junit", metavar="FILE", help="Write JUnit XML.")]
-Markdown = Annotated[Path | None, Option("--markdown", metavar="FILE", help="Write a Markdown summary.")]
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on standard output.")
+catalogs = click.option(
+    "--catalog",
+    "catalogs",
+    type=PATH,
+    multiple=True,
+    envvar="REPRO_CATALOG",
+    metavar="DIR",
+    help="Add the configs/ and repros/ in DIR.",
+)
+results = click.option(
+    "--results", type=PATH, default="results", metavar="DIR", help="Where results are stored [results]."
+)
+bug_and_overrides = click.argument("words", nargs=-1, metavar="BUG [KEY=VALUE]...")
+every_bug = click.option("--all", "every_bug", is_flag=True, help="Every bug in the catalog.")
+sides = click.option(
+    "--side", "sides", multiple=True, metavar="NAME", help="Only this side, beside `before`. Repeatable."
+)
+junit = click.option("--junit", type=PATH, metavar="FILE", help="Write JUnit XML.")
+markdown = click.option("--markdown", type=PATH, metavar="FILE", help="Write a Markdown summary.")
+
+
+def outputs(command: Command) -> Command:
+    """The options that fill `session.Outputs`."""
+    return results(junit(markdown(as_json(command))))

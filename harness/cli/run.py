@@ -1,29 +1,37 @@
 """`repro run`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
-from typer import Exit, Option
+import click
 
 from harness.cli import options
 
 
+@click.command()
+@options.bug_and_overrides
+@options.every_bug
+@options.sides
+@click.option(
+    "--fix",
+    "fixes",
+    multiple=True,
+    metavar="PATCH",
+    help="Judge your own fix, laid over `before`. Repeatable.",
+)
+@options.catalogs
+@options.outputs
 def run(
-    words: options.Selection = None,
-    every_bug: options.All = False,
-    sides: options.Sides = None,
-    fixes: Annotated[
-        list[str] | None,
-        Option("--fix", metavar="PATCH", help="Judge your own fix, laid over `before`. Repeatable."),
-    ] = None,
-    results: options.Results = options.DEFAULT_RESULTS,
-    junit: options.Junit = None,
-    markdown: options.Markdown = None,
-    catalogs: options.Catalogs = None,
-    as_json: options.Json = False,
-) -> None:
+    words: Sequence[str],
+    every_bug: bool,
+    sides: Sequence[str],
+    fixes: Sequence[str],
+    catalogs: Sequence[Path],
+    **outputs: Any,
+) -> int:
     """Reproduce a bug and judge its fixes."""
     from harness.cli.selection import select
     from harness.cli.session import Outputs, run_and_report
 
-    selected = select(words, catalogs, every_bug, sides, fixes)
-    raise Exit(run_and_report(selected, Outputs(results, as_json, junit, markdown)))
+    return run_and_report(select(words, catalogs, every_bug, sides, fixes), Outputs(**outputs))

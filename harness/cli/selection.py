@@ -21,13 +21,13 @@ class Selected:
 
 
 def select(
-    words: Sequence[str] | None,
-    catalogs: Sequence[Path] | None,
+    words: Sequence[str],
+    catalogs: Sequence[Path],
     every_bug: bool = False,
-    sides: Sequence[str] | None = None,
-    fixes: Sequence[str] | None = None,
+    sides: Sequence[str] = (),
+    fixes: Sequence[str] = (),
 ) -> Selected:
-    catalog, words = Catalog.including(catalogs or ()), list(words or ())
+    catalog, words = Catalog.including(catalogs), list(words)
     named = words.pop(0) if words and "=" not in words[0] else None
     if every_bug and (named or fixes):
         raise InputError("--all takes neither a bug's name nor --fix")
@@ -39,7 +39,7 @@ def select(
             scenario = resolve(catalog, catalog.bug(bug_id), overrides)
             if scenario.config.env == "host":
                 host_interpreter(scenario.config.python)
-            chosen = choose_sides(scenario.sides, sides or (), fixes or ())
+            chosen = choose_sides(scenario.sides, sides, fixes)
             selected.scenarios.append(replace(scenario, sides=chosen))
         except InputError as error:
             selected.refused[bug_id] = str(error)

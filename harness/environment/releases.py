@@ -22,7 +22,7 @@ class Release:
 @cache
 def find_releases(requirements: str, python: Interpreter, *options: str) -> tuple[Release, ...]:
     """What uv would install for these requirements, one a line."""
-    command = ("pip", "compile", "-", "--format", "pylock.toml", "--python", python.path, *options)
+    command = ("pip", "compile", "-", "--format", "pylock.toml", "--python", str(python.path), *options)
     return tuple(map(_release, tomllib.loads(uv(*command, stdin=requirements)).get("packages", [])))
 
 

@@ -32,7 +32,7 @@ def place(config: Config, inventory: Inventory) -> Placement:
         return Placement(config.gpus, f"needs {_count(config.gpus)}, and device=cpu was given")
     if config.device == "cuda" and config.cpu_only:
         return Placement(1, f"device=cuda cannot be used: {config.cpu_only}")
-    needed = max(config.gpus, config.device == "cuda")
+    needed = max(config.gpus, int(config.device == "cuda"))
     if found < needed:
         who = "needs" if config.gpus else "device=cuda needs"
         return Placement(needed, f"{who} {_count(needed)}, found {found or f'none ({inventory.why_none})'}")

@@ -1,0 +1,69 @@
+import difflib
+
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from harness.scenario.patch import Patch, apply_hunks
+from support import toy
+
+OTHER_FILE = "--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n-old\n+new\n"
+NEW_FILE = "--- /dev/null\n+++ b/{0}\n@@ -0,0 +1 @@\n+ZERO = 0.0\n"
+
+
+def judge(lab, *patches):
+    lab.bug(control=None)
+    paths = [lab.write(f"{number}.diff", text) for number, text in enumerate(patches)]
+    return lab.run(*(word for path in paths for word in ("--fix", path)))
+
+
+def test_patches_apply_as_people_write_them(lab):
+    right = toy.patch(toy.RIGHT)
+    forms = [
+        b"\xef\xbb\xbf" + right.replace("\n", "\r\n").encode(),
+        right.rstrip("\n"),
+        right.replace("@@ -2,4 +2,4 @@", "@@ -40,4 +40,4 @@"),
+        toy.patch(toy.RIGHT, "a/src/toy/core.py", "b/src/toy/core.py"),
+        toy.patch(toy.RIGHT, "a/python/toy/core.py", "b/python/toy/core.py"),
+        toy.patch(toy.RIGHT, "toy/core.py.orig", "toy/core.py"),
+        toy.patch(toy.RIGHT, "core.py", "core_fixed.py"),
+        toy.patch(toy.RIGHT, "../toy/toy/core.py", "/home/me/toy/toy/core.py"),
+        f"From 1 Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Mend\n\n---\n toy/core.py | 2 +-\n\n{right}-- \n2.39\n",
+        NEW_FILE.format("toy/more/zero.py") + toy.patch(f"from toy.more.zero import ZERO\n{toy.RIGHT}"),
+        OTHER_FILE.format("tests/toy/core.py") + OTHER_FILE.format("README.md") + right,
+    ]
+    result = judge(lab, *forms)
+    assert list(result.verdicts.values()) == ["fixed"] * len(forms)
+    assert result.comparison["notes"][0].endswith("tests/toy/core.py, README.md")
+
+
+def test_a_patch_that_does_not_apply_whole_is_an_error(lab):
+    right = toy.patch(toy.RIGHT)
+    causes = {
+        right.replace("def mean(", "def median("): "does not match the installed file",
+        right + OTHER_FILE.format("toy/missing.py"): "has no such file",
+        OTHER_FILE.format("bolt.py"): "no file of it is in the packages under test (toy)",
+        right + NEW_FILE.format("toy/../../../../../escaped.py"): "inside the package",
+        NEW_FILE.format("toy/core.py"): "already has this file",
+    }
+    result = judge(lab, *causes)
+    assert result.status == 3
+    for side, cause in zip(result.comparison["sides"][1:], causes.values(), strict=True):
+        assert (side["outcome"], side["verdict"]) == ("error", "inconclusive")
+        assert cause in side["error"]["message"]
+    assert not list(lab.root.rglob("escaped.py"))
+
+
+def test_an_edited_patch_is_picked_up_and_the_base_is_untouched(lab):
+    assert judge(lab, toy.patch(toy.RIGHT)).verdicts == {"fix": "fixed"}
+    assert judge(lab, toy.patch(toy.MASK)).verdicts == {"fix": "masked"}
+    assert {path.read_text() for path in lab.root.glob("uv/**/toy/core.py")} == {toy.source(toy.BUGGY)}
+
+
+lines = st.lists(st.sampled_from(["a\n", "b\n", "\n", "  c\n", "-d\n", "e\x0cf\n"]), max_size=25)
+
+
+@given(lines, lines, st.integers(0, 3))
+def test_applying_a_diff_gives_its_target(old, new, context):
+    assume(old != new)
+    (file,) = Patch("", "".join(difflib.unified_diff(old, new, "a/x", "b/x", n=context))).files()
+    assert apply_hunks("".join(old), file) == "".join(new)

@@ -1,0 +1,1 @@
+"""What the tests build: small wheels, an index on loopback that serves them, and catalogs that use them."""

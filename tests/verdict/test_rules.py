@@ -1,0 +1,46 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.execution.events import Check
+from harness.verdict.outcome import Finding
+from harness.verdict.rules import Findings, Status, most_telling, verdict, worst
+
+FAILED = (Check("right", False),)
+run = st.sampled_from(
+    [
+        *[Finding(outcome="pass")] * 6,
+        Finding(outcome="crash", reproduced=True),
+        Finding(outcome="crash"),
+        Finding(outcome="crash", checks=FAILED),
+        Finding(outcome="wrong", checks=FAILED),
+        *(Finding(outcome=outcome) for outcome in ("oom", "timeout", "error", "skipped")),
+    ]
+)
+side = st.builds(Findings, st.lists(run, min_size=1, max_size=2), st.lists(run, max_size=2))
+REPRODUCED = Findings([Finding(outcome="crash", reproduced=True)], [Finding(outcome="pass")])
+CLEAN = Findings([Finding(outcome="pass")], [Finding(outcome="pass")])
+
+
+@given(side)
+def test_fixed_exactly_when_every_run_passes(after):
+    assert (verdict(REPRODUCED, after) == "fixed") == all(each.outcome == "pass" for each in after.all)
+
+
+@given(side)
+def test_nothing_is_fixed_unless_before_reproduces_on_a_sound_machine(before):
+    sound = all(each.outcome in ("pass", "crash", "wrong") for each in before.all)
+    assert (verdict(before, CLEAN) == "fixed") == (sound and any(each.reproduced for each in before.main))
+
+
+@given(side, side)
+def test_the_order_of_repeats_does_not_matter(before, after):
+    assert verdict(before, after) == verdict(before, Findings(after.main[::-1], after.control[::-1]))
+
+
+@given(st.lists(run, min_size=1))
+def test_a_pass_speaks_for_the_repeats_only_if_all_passed(runs):
+    assert (runs[most_telling(runs)].outcome == "pass") == all(each.outcome == "pass" for each in runs)
+
+
+def test_an_unexpected_verdict_outranks_a_missing_one():
+    assert worst([Status.COULD_NOT_TELL, Status.UNEXPECTED, Status.AS_EXPECTED]) == 1
