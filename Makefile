@@ -5,7 +5,7 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byt
 # Without bytecode every command would recompile the harness.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup repro test test-catalog lint bench
+.PHONY: help setup repro test test-catalog test-fixes lint bench
 
 help:
 	@echo 'make repro BUG=id [ARGS="key=value ..."]   reproduce a bug and judge its fixes'
@@ -21,7 +21,10 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
 test-catalog: .venv/installed-dev
-	$(BIN)/pytest -m catalog $(ARGS)
+	$(BIN)/pytest -m 'catalog and not fixes' $(ARGS)
+
+test-fixes: .venv/installed-dev
+	$(BIN)/pytest -m fixes $(ARGS)
 
 # Repro scripts are checked one folder at a time: they share module names, and their
 # upstream packages are not installed here.

@@ -19,9 +19,8 @@ def main(names: list[str]) -> int:
     for name in names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as scratch:
             for figure in BENCHMARKS[name](Path(scratch)):
-                print(
-                    f"{figure.what}: {figure.measured} (target {figure.target}{', MISSED' * (not figure.met)})"
-                )
+                mark = "" if figure.met else ", MISSED"
+                print(f"{figure.what}: {figure.measured} (target {figure.target}{mark})", flush=True)
                 missed |= not figure.met
     return int(missed)
 

@@ -14,6 +14,7 @@ from benchmarks.by_hand import run_by_hand, scenario
 from benchmarks.timing import Figure, median_seconds, repro, seconds
 from harness.environment.build import Builder
 from harness.environment.cache import Cache, disk_bytes
+from harness.environment.lock import write_locks
 from harness.execution.job import Job
 from harness.scenario.sides import with_installed
 
@@ -50,7 +51,10 @@ def overhead(scratch: Path) -> Iterator[Figure]:
 def second_side(scratch: Path) -> Iterator[Figure]:
     rope = scenario(BUG)
     before, patched = rope.sides[0], rope.sides[-1]
-    other = replace(before, packages=with_installed(before.packages, ["verl==0.4.1"]), lock_file=None)
+    other = replace(
+        before, packages=with_installed(before.packages, ["verl==0.4.1"]), lock_file=scratch / "lock.txt"
+    )
+    write_locks([other])
     with closing(Cache()) as cache:
         Builder(cache).build(rope, other)  # warms uv's cache
         root = cache.root

@@ -74,6 +74,8 @@ class _Recorder:
     gpus: tuple[Gpu, ...]
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
     runs: list[Run] = field(default_factory=list)
+    checks_of_before: dict[bool, list[str]] = field(default_factory=dict)
+    """By whether it is the control. A side that stops reporting one of them has not passed it."""
 
     def run(self, side: Side, environment: Environment | Finding, config: Config, repeat: int) -> None:
         control = config is self.scenario.control
@@ -132,7 +134,10 @@ class _Recorder:
             seen = run_job(job, self.folder.path / log)
         except SetupError as error:
             return _setup_failed(error), measured
-        return judge_run(seen, job.config, self.scenario.script), {
+        required = self.checks_of_before.setdefault(
+            job.config is self.scenario.control, [*seen.events.checks]
+        )
+        return judge_run(seen, job.config, self.scenario.script, required), {
             **measured,
             "throughput": seen.events.throughput,
             "seconds": round(seen.seconds, 3),

@@ -1,5 +1,6 @@
 """The `repro` command. Each command imports what it needs, so that the quick ones stay quick."""
 
+import gc
 import signal
 import sys
 
@@ -21,6 +22,7 @@ def repro() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # collecting during imports costs a tenth of the start-up time
     # A CI runner stops a job with SIGTERM; clean up as for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -7,7 +7,7 @@ import click
 
 from harness.cli import options
 from harness.errors import InputError
-from harness.report.console import show, show_json, table
+from harness.report.documents import show_json
 from harness.scenario.catalog import Catalog
 
 
@@ -27,7 +27,9 @@ def list_bugs(catalogs: Sequence[Path], as_json: bool) -> int:
     if as_json:
         show_json({"bugs": bugs})
     else:
-        show(table((), [(bug["id"], bug["title"]) for bug in bugs]))
+        # Plain lines, because importing rich would double the time that this command takes.
+        width = max(len(bug["id"]) for bug in bugs)
+        click.echo("\n".join(f"{bug['id']:{width}}  {bug['title']}" for bug in bugs))
     return status
 
 

@@ -10,7 +10,7 @@ import click
 
 from harness.cli import options
 from harness.errors import InputError, SetupError
-from harness.report.console import show, show_json, table
+from harness.report.documents import show_json
 
 _ROOM_FOR_ONE_TORCH = 10e9
 
@@ -25,6 +25,7 @@ def doctor(catalogs: Sequence[Path], as_json: bool) -> int:
     from harness.environment.lock import read_lock
     from harness.environment.tools import uv
     from harness.execution.gpus import discover
+    from harness.report.console import show, table
 
     inventory = discover()
 

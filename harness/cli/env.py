@@ -10,7 +10,7 @@ import click
 
 from harness.cli import options
 from harness.errors import SetupError
-from harness.report.console import show, show_json, table
+from harness.report.documents import show_json
 
 
 @click.group()
@@ -31,6 +31,7 @@ def build(
     from harness.cli.selection import select
     from harness.environment.build import Builder
     from harness.environment.cache import Cache
+    from harness.report.console import show, table
 
     selected = select(words, catalogs, every_bug, sides)
     built: list[dict[str, Any]] = []
@@ -72,7 +73,7 @@ def lock(words: Sequence[str], every_bug: bool, catalogs: Sequence[Path], as_jso
     if as_json:
         show_json({"locks": written})
     else:
-        show("\n".join(written))
+        click.echo("\n".join(written))
     return 2 if selected.refused else 0
 
 
@@ -81,6 +82,7 @@ def lock(words: Sequence[str], every_bug: bool, catalogs: Sequence[Path], as_jso
 def list_environments(as_json: bool) -> None:
     """List the built environments."""
     from harness.environment.cache import Cache, disk_bytes
+    from harness.report.console import show, table
 
     cache = Cache()
     entries = cache.entries()
@@ -113,4 +115,6 @@ def prune(days: int, everything: bool, as_json: bool) -> None:
     if as_json:
         show_json({"removed": [{"path": str(entry.path), "about": entry.about} for entry in removed]})
     else:
-        show(f"removed {len(removed)}. The downloads stay in uv's own cache, which `uv cache clean` empties.")
+        click.echo(
+            f"removed {len(removed)}. The downloads stay in uv's own cache, which `uv cache clean` empties."
+        )

@@ -10,7 +10,8 @@ from harness.environment.build import Builder
 from harness.environment.cache import Cache
 from harness.errors import InputError
 from harness.report import ci, terminal
-from harness.report.console import show, show_json
+from harness.report.console import show
+from harness.report.documents import show_json
 from harness.results.folder import ResultsFolder
 from harness.verdict.rules import Status, worst
 

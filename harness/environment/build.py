@@ -8,10 +8,10 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from harness import progress
+from harness.environment import patching
 from harness.environment.cache import Cache
 from harness.environment.interpreter import Interpreter, find_interpreter, host_interpreter
 from harness.environment.lock import Lock, Pin, read_lock, requirements_text, resolve_lock
-from harness.environment.patching import apply_patches
 from harness.environment.tools import uv
 from harness.errors import SetupError
 from harness.files import digest
@@ -124,12 +124,12 @@ class Builder:
 
     def _patched(self, side: Side, packages: Sequence[Distribution]) -> Path:
         def create(folder: Path) -> None:
-            left_out = apply_patches(side.patches, packages, folder / SITE)
+            left_out = patching.apply_patches(side.patches, packages, folder / SITE)
             (folder / "left-out.txt").write_text("\n".join(left_out), "utf-8", errors="replace")
 
         # RECORD lists the hash of each installed file, wherever the package came from.
         contents = [package.read_text("RECORD") or "" for package in packages]
-        key = digest("patched", *contents, *(patch.text for patch in side.patches))
+        key = digest("patched", patching.VERSION, *contents, *(patch.text for patch in side.patches))
         names = ", ".join(f"{package.name} {package.version}" for package in packages)
         return self._entry(key, f"{', '.join(patch.name for patch in side.patches)} on {names}", create)
 

@@ -54,7 +54,10 @@ def host_interpreter(name: str | None) -> Interpreter:
     path = shutil.which(os.path.expanduser(name or "python3"))  # noqa: PTH111 (a bare name is not a path)
     if path is None:
         raise InputError(f"python: no interpreter {name or 'python3'!r}; give its path as python=PATH")
-    return _describe(path)
+    try:
+        return _describe(path)
+    except SetupError as error:
+        raise InputError(f"python: {error}") from error
 
 
 def _describe(python: str) -> Interpreter:

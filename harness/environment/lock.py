@@ -115,18 +115,17 @@ def _newer_pins(
     requirements: Sequence[str], bare: set[str], as_of: date, python: Interpreter
 ) -> dict[str, date]:
     """An explicit pin wins over the date: it and what it needs resolve as of its own release."""
+    bounded = {
+        package_name(text): text
+        for text in requirements
+        if any(each.operator not in ("<", "<=", "!=") for each in Requirement(text).specifier)
+    }
     later: dict[str, date] = {}
-    for text in requirements:
-        requirement = Requirement(text)
-        if not any(each.operator in ("==", "===", ">=", ">", "~=") for each in requirement.specifier):
-            continue
-        for oldest in find_releases(text, python, "--no-deps", "--resolution", "lowest"):
-            if oldest.uploaded and oldest.uploaded > as_of:
-                alone = ("--no-deps",) * (oldest.name in bare)
-                for needed in find_releases(
-                    text, python, "--exclude-newer", _end_of(oldest.uploaded), *alone
-                ):
-                    later[needed.name] = max(oldest.uploaded, later.get(needed.name, as_of))
+    for oldest in find_releases("\n".join(bounded.values()), python, "--no-deps", "--resolution", "lowest"):
+        if oldest.uploaded and oldest.uploaded > as_of:
+            options = ("--exclude-newer", _end_of(oldest.uploaded), *["--no-deps"] * (oldest.name in bare))
+            for needed in find_releases(bounded[oldest.name], python, *options):
+                later[needed.name] = max(oldest.uploaded, later.get(needed.name, as_of))
     return later
 
 

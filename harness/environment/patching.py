@@ -15,6 +15,9 @@ from unidiff.patch import PatchedFile
 from harness.errors import SetupError
 from harness.scenario.patch import Patch, apply_hunks, paths_of
 
+VERSION = "1"
+"""Part of the cache key: raise it when the same patch would give other files."""
+
 _NOT_IN_WHEELS = {"test", "tests", "doc", "docs", "example", "examples", "benchmark", "benchmarks"}
 
 
@@ -68,9 +71,9 @@ def _installed_path(path: PurePosixPath, owners: dict[PurePosixPath, Distributio
     tops = {each.parts[0] for each in owners} - _NOT_IN_WHEELS
     inside = []
     for start, part in enumerate(path.parts):
-        if part in _NOT_IN_WHEELS:
+        if part in _NOT_IN_WHEELS and not path.is_absolute():
             break
-        if part in tops:
+        if part in tops and path.parts[max(start - 1, 0)] not in _NOT_IN_WHEELS:
             inside.append(PurePosixPath(*path.parts[start:]))
     if len(path.parts) == 1:  # `diff -u module.py.orig module.py`
         inside += [each for each in owners if each.name == path.name][:2]
@@ -105,6 +108,8 @@ def _apply(
     if source:
         if not (overlay / source).is_file():
             raise SetupError("the installed release has no such file")
+        if source != target and source.parts[1:] in ((), ("__init__.py",)):
+            raise SetupError("an overlay cannot remove a top-level module")
         text = (overlay / source).read_bytes().decode(errors="surrogateescape")
         (overlay / source).unlink()
     patched = apply_hunks(text, file)

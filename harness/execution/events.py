@@ -1,11 +1,14 @@
 """What a script reported through the probe."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
 import msgspec
 from msgspec import Struct
+
+from harness.errors import SetupError
 
 
 class Check(Struct, frozen=True):
@@ -40,6 +43,7 @@ class Events:
     throughput: Throughput | None = None
     skip: str | None = None
     traceback: str | None = None
+    thread_tracebacks: deque[str] = field(default_factory=lambda: deque(maxlen=20))
 
 
 def read_events(path: Path) -> Events:
@@ -48,9 +52,9 @@ def read_events(path: Path) -> Events:
         for line in file:
             try:
                 event = msgspec.json.decode(line, type=_Event)
-            except msgspec.DecodeError:
+            except msgspec.DecodeError as error:
                 # It may have been a failed check, so it must not pass unseen.
-                event = _Event("check", name="the script's reports can be read", detail=repr(line[:200]))
+                raise SetupError("a report from the script was cut short; is the disk full?") from error
             if event.event == "check":
                 if event.name not in events.checks or events.checks[event.name].ok:
                     events.checks[event.name] = Check(event.name, event.ok, event.detail)
@@ -60,4 +64,6 @@ def read_events(path: Path) -> Events:
                 events.skip = event.reason
             elif event.event == "exception":
                 events.traceback = event.traceback
+            elif event.event == "thread-exception":
+                events.thread_tracebacks.append(event.traceback)
     return events

@@ -6,6 +6,20 @@ from typing import BinaryIO
 HEAD_BYTES = TAIL_BYTES = 1 << 20
 _MAX_LINE_BYTES = 64 << 10
 
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_PREFIX = re.compile(
+    r"^(?:\[(?:rank|default)\d+\]: ?"  # torchrun
+    r"|\([\w.]+(?: [\w.]+)*,? pid=\d+[^)]*\) ?"  # Ray and vLLM workers
+    r"|ERROR \d\d-\d\d [\d:.]+ \[?[\w./]+:\d+\] ?"  # vLLM's logger
+    r"| *\| )+",  # exception groups
+    re.MULTILINE,
+)
+
+
+def plain_text(text: str) -> str:
+    """Output without colours, carriage returns, or the prefixes that say which process printed it."""
+    return _PREFIX.sub("", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+
 
 class Log:
     def __init__(self, file: BinaryIO, search_for: str | None) -> None:
@@ -44,7 +58,8 @@ class Log:
 
     def _search(self, lines: bytes) -> None:
         if self._pattern and self.found is None:
-            text = lines.decode(errors="replace")
-            if match := self._pattern.search(text):
+            raw = lines.decode(errors="replace")
+            if match := self._pattern.search(raw) or self._pattern.search(plain_text(raw)):
+                text = match.string
                 start = max(text.rfind("\n", 0, match.start()) + 1, match.start() - 200)
                 self.found = text[start : start + 2000].partition("\n")[0]

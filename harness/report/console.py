@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-import msgspec
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -30,8 +29,3 @@ def show(renderable: Table | Text | str, indent: int = 0) -> None:
         line = Text.assemble(" " * indent, *((each.text, each.style or "") for each in segments))
         line.rstrip()
         console.print(line, soft_wrap=True)
-
-
-def show_json(document: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
-    sys.stdout.flush()

@@ -18,6 +18,11 @@ def print_comparison(comparison: Comparison) -> None:
     show(table(("side", "outcome", "verdict", "detail"), rows), indent=2)
     remarks = [
         *(
+            (side.name, side.about)
+            for side in comparison.sides
+            if side.about and f"--side {side.name}" not in comparison.command
+        ),
+        *(
             ("packages", f"{side.name}: {text}")
             for side in comparison.sides
             if (text := wording.package_changes(side))

@@ -55,10 +55,9 @@ def failure(summary: Summary) -> str:
 def throughput(side: SideResult) -> str:
     control = side.control.throughput if side.control else None
     text = f"control {rate(control)}" if control else rate(side.throughput) if side.throughput else ""
-    if speed := side.speed:
-        interval = "95% interval {:.2f} to {:.2f}".format(*speed.interval) if speed.interval else ""
-        finding = f"{speed.change}, {interval}" if interval else "too few repeats to tell"
-        text += f", {speed.ratio:.2f}× before ({finding})"
+    if (speed := side.speed) and speed.interval:
+        low, high = speed.interval
+        text += f", {speed.ratio:.2f}× before ({speed.change}, 95% interval {low:.2f} to {high:.2f})"
     return text
 
 

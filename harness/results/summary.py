@@ -31,7 +31,7 @@ def notes(sides: Sequence[SideResult]) -> Iterator[str]:
     elif control and control.outcome == "crash":
         yield f"{BEFORE} crashes on the control too, so the control shows nothing: {control.error}"
     for side in sides:
-        if side.verdict == "fixed" and not side.checks:
+        if side.verdict == "fixed" and not (side.checks or (side.control and side.control.checks)):
             yield f"{side.name}: the script reports no checks, so fixed means only that the failure is gone"
         # Fisher's exact test, in the case where one side never failed.
         by_luck = comb(before.runs, before.failures) / comb(before.runs + side.runs, before.failures)

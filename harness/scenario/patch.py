@@ -1,5 +1,6 @@
 """Unified diffs, as `git diff`, `git format-patch` and `diff -u` write them."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -31,6 +32,11 @@ def read_patch(path: Path) -> Patch:
         raise InputError(f"{path}: not a valid unified diff: {str(error).strip()}") from error
     if not files:
         raise InputError(f"{path}: not a unified diff; write one with `git diff` or `diff -u`")
+    lines = [*patch.text.split("\n"), ""]
+    for hunk in (hunk for file in files for hunk in file):
+        end = max(line.diff_line_no or 0 for line in hunk)
+        if re.match(r"(?!--- |-- ?$)[-+]", lines[end]):
+            raise InputError(f"{path}: line {end + 1} is a change beyond the length that its hunk states")
     return patch
 
 

@@ -1,5 +1,6 @@
 """Sides: the states of the software that a scenario compares."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -84,7 +85,9 @@ def choose_sides(sides: Sequence[Side], names: Sequence[str], fixes: Sequence[st
 
 
 def _laid_over(before: Side, name: str, source: str) -> Side:
-    path = Path(source).expanduser().absolute()
+    if not source.strip():
+        raise InputError("--fix is empty")
+    path = Path(os.path.expanduser(source)).absolute()  # noqa: PTH111 (pathlib's raises for an unknown user)
     return replace(
         before,
         name=name,

@@ -2,13 +2,14 @@
 
 import re
 import signal
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from harness.execution.events import Check
 from harness.execution.job import Observation
-from harness.scenario.schema import Config, Outcome, Signature
+from harness.scenario.schema import Config, Outcome
 from harness.verdict.signature import matches
 from harness.verdict.tracebacks import Error, parse_tracebacks
 
@@ -36,55 +37,59 @@ class Finding(Struct, frozen=True, kw_only=True):
         return tuple(check for check in self.checks if not check.ok)
 
 
-def judge_run(seen: Observation, config: Config, script: Path) -> Finding:
-    checks = list(seen.events.checks.values())
+def judge_run(seen: Observation, config: Config, script: Path, also_required: Sequence[str] = ()) -> Finding:
+    """`also_required` names checks that the run must report, beyond those that the bug declares."""
     errors = _errors(seen)
-    outcome: Outcome = "crash"
-    error = errors[-1] if errors else None
-    if seen.timed_out:
-        outcome, error = "timeout", Error("Timeout", f"still running after {config.timeout:g} s")
-    elif seen.disk_full or (seen.status and _DISK_FULL.search(seen.output[-20_000:])):
+    if seen.disk_full or any(_DISK_FULL.search(each.message) for each in errors):
         # A report of a failed check may have been lost, so even a clean exit says nothing.
         return Finding(outcome="error", error=Error("SetupError", "No space left on device"))
-    elif seen.status == 0 and seen.events.skip is not None:
-        outcome, error = "skipped", Error("Skipped", seen.events.skip)
-    elif seen.oom_killed and seen.status and re.search("SIGKILL|Killed|status 137", str(error)):
-        outcome, error = "oom", Error("SIGKILL", "killed by the kernel for lack of memory")
-    elif any(_OUT_OF_MEMORY.search(f"{each.type}: {each.message}") for each in errors):
-        outcome = "oom"
-    elif error and (assertion := _own_assertion(error, script)):
-        outcome, error = "wrong", None
-        checks.append(assertion)
-    elif seen.status == 0 and seen.printed is None:
-        missing = [name for name in config.checks if name not in seen.events.checks]
-        outcome = "wrong" if missing or not all(check.ok for check in checks) else "pass"
-    elif seen.status == 0:
-        error = Error("Printed", seen.printed or "")
+    outcome, error = _ending(seen, errors, config.timeout)
+    checks = list(seen.events.checks.values())
+    if outcome == "crash" and error and (assertion := _own_assertion(error, script)):
+        outcome, error, checks = "wrong", None, [*checks, assertion]
+    elif outcome == "pass" and not all(check.ok for check in checks):
+        outcome = "wrong"
 
-    signature = config.signature
-    matching = [each for each in errors if signature and signature.is_exception and matches(signature, each)]
-    reproduced = signature is not None and _reproduced(signature, seen, outcome, bool(matching), checks)
-    if reproduced and matching:
-        error = matching[-1]
-    elif not reproduced and outcome == "crash" and error and _is_own_fault(error, script):
-        outcome = "error"
-    if seen.status == 0 and outcome == "wrong":
-        # Added last: a check that never ran is not the reported failure of that check.
-        checks += [
-            Check(name, False, NOT_REPORTED) for name in config.checks if name not in seen.events.checks
+    if signature := config.signature:
+        in_threads = [each for text in seen.events.thread_tracebacks for each in parse_tracebacks(text)]
+        raised = [
+            each for each in (*in_threads, *errors) if signature.is_exception and matches(signature, each)
         ]
-    return Finding(outcome=outcome, reproduced=reproduced, error=error, checks=tuple(checks))
+        if (
+            (raised or not signature.is_exception)
+            and (seen.printed is not None or not signature.printed)
+            and (not signature.check or any(not each.ok and each.name == signature.check for each in checks))
+            and signature.outcome in (None, outcome)
+        ):
+            if raised:
+                outcome, error = "crash" if seen.status == 0 else outcome, raised[-1]
+            return Finding(outcome=outcome, reproduced=True, error=error, checks=tuple(checks))
+
+    if outcome == "crash" and error and _is_own_fault(error, script):
+        outcome = "error"
+    elif outcome in ("pass", "wrong") and seen.status == 0:
+        missing = [
+            name for name in dict.fromkeys((*config.checks, *also_required)) if name not in seen.events.checks
+        ]
+        checks += [Check(name, False, NOT_REPORTED) for name in missing]
+        outcome = "wrong" if missing else outcome
+    return Finding(outcome=outcome, error=error, checks=tuple(checks))
 
 
-def _reproduced(
-    signature: Signature, seen: Observation, outcome: Outcome, raised: bool, checks: list[Check]
-) -> bool:
-    return (
-        (raised or not signature.is_exception)
-        and (seen.printed is not None or not signature.printed)
-        and (not signature.check or any(not each.ok and each.name == signature.check for each in checks))
-        and signature.outcome in (None, outcome)
-    )
+def _ending(seen: Observation, errors: Sequence[Error], timeout: float) -> tuple[Outcome, Error | None]:
+    """How the process ended, leaving its checks aside."""
+    if seen.timed_out:
+        return "timeout", Error("Timeout", f"still running after {timeout:g} s")
+    if errors:
+        if seen.oom_killed and re.search("SIGKILL|Killed|status 137", str(errors[-1])):
+            return "oom", Error("SIGKILL", "killed by the kernel for lack of memory")
+        out_of_memory = any(_OUT_OF_MEMORY.search(f"{each.type}: {each.message}") for each in errors)
+        return "oom" if out_of_memory else "crash", errors[-1]
+    if seen.events.skip is not None:
+        return "skipped", Error("Skipped", seen.events.skip)
+    if seen.printed is not None:
+        return "crash", Error("Printed", seen.printed)
+    return "pass", None
 
 
 def _errors(seen: Observation) -> list[Error]:

@@ -5,14 +5,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_PREFIX = re.compile(
-    r"^(?:\[(?:rank|default)\d+\]: ?"  # torchrun
-    r"|\([\w.]+(?: [\w.]+)*,? pid=\d+[^)]*\) ?"  # Ray and vLLM workers
-    r"|ERROR \d\d-\d\d [\d:.]+ \[?[\w./]+:\d+\] ?"  # vLLM's logger
-    r"| *\| )+",  # exception groups
-    re.MULTILINE,
-)
+from harness.execution.log import plain_text
+
 _FRAME = re.compile(r'\s*File "(?P<file>[^"]+)", line (?P<line>\d+)(?:, in ?(?P<function>.*))?')
 _HEADLINE = re.compile(r"(?P<type>(?:[\w<>]+\.)*[^\W\d]\w*)(?:\(\w+\))?(?::(?: (?P<message>.*))?)?")
 _LOOKS_LIKE_AN_ERROR = re.compile(r"(Error|Exception|Warning|Interrupt|Exit)$")
@@ -40,13 +34,9 @@ class Error(Struct, frozen=True):
         return ": ".join(filter(None, (self.type, first_line)))
 
 
-def plain_lines(text: str) -> list[str]:
-    return _PREFIX.sub("", _COLOUR.sub("", text).replace("\r\n", "\n")).split("\n")
-
-
 def parse_tracebacks(text: str) -> list[Error]:
     """Every exception in the text, in the order printed: causes first, wrapped ones after their wrapper."""
-    return list(_parse(plain_lines(text)))
+    return list(_parse(plain_text(text).split("\n")))
 
 
 def _parse(lines: list[str]) -> Iterator[Error]:

@@ -31,48 +31,52 @@ class Prompt:
     ids: list[int]
 
 
+def encode(processor: Any, text: str, images: list[Image]) -> Prompt:
+    chat = [{"role": "user", "content": text.replace("<image>", IMAGE)}]
+    rendered = processor.tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+    return Prompt(text, images, processor(text=[rendered], images=images or None).input_ids[0])
+
+
 class Judge:
-    def __init__(self, processor: Any, model: Any, truncation: str) -> None:
-        self.processor, self.model, self.truncation = processor, model, truncation
+    """Judges what the dataset makes of one prompt at one limit. The prompt is the batch's first row."""
+
+    def __init__(self, processor: Any, model: Any, truncation: str, source: Prompt, limit: int) -> None:
+        self.processor, self.model = processor, model
+        self.truncation, self.source, self.limit = truncation, source, limit
         self.start, self.pad, self.end = processor.tokenizer.convert_tokens_to_ids([START, PAD, END])
+        self.pieces = self._from_kept_end(self._pieces(source.ids))
 
-    def prompt(self, text: str, images: list[Image]) -> Prompt:
-        chat = [{"role": "user", "content": text.replace("<image>", IMAGE)}]
-        rendered = self.processor.tokenizer.apply_chat_template(
-            chat, add_generation_prompt=True, tokenize=False
-        )
-        return Prompt(text, images, self.processor(text=[rendered], images=images).input_ids[0])
-
-    def awkward_limits(self, source: Prompt) -> list[int]:
+    def awkward_limits(self) -> list[int]:
         """Limits that cut in the text, at each image's markers, next to them, and nowhere."""
-        pieces = self._from_kept_end(self._pieces(source.ids))
-        limits = {len(source.ids) - 1, len(source.ids)}
-        for piece, total in zip(pieces, accumulate(map(len, pieces)), strict=True):
+        limits = {len(self.source.ids) - 1, len(self.source.ids)}
+        for piece, total in zip(self.pieces, accumulate(map(len, self.pieces)), strict=True):
             if len(piece) > 1:
                 limits |= {total - len(piece) + 1, total - 2, total - 1, total}
         return sorted(limits)
 
-    def may_refuse(self, source: Prompt, limit: int) -> bool:
-        if len(source.ids) <= limit:
+    def may_refuse(self) -> bool:
+        """Only an overlong prompt may be refused: with truncation=error, or if no image would be left."""
+        if len(self.source.ids) <= self.limit:
             return False
-        return self.truncation == "error" or all(len(piece) == 1 for piece in self._must_keep(source, limit))
+        imageless = any(all(len(piece) == 1 for piece in cut) for cut in self._fair_cuts())
+        return self.truncation == "error" or (bool(self.source.images) and imageless)
 
-    def check(self, source: Prompt, limit: int, batch: dict[str, Any] | None) -> bool:
-        case = f"{len(source.ids)} tokens, limit {limit}"
+    def check(self, batch: dict[str, Any] | None) -> bool:
+        case = f"{len(self.source.ids)} tokens, limit {self.limit}, truncation={self.truncation}"
 
         def report(name: str, problem: str | None) -> bool:
             return probe.check(name, problem is None, f"{problem} ({case})" if problem else "")
 
         if batch is None:
-            if not self.may_refuse(source, limit):
+            if not self.may_refuse():
                 return report(KEPT, "the row was dropped")
-            return all([report(name, None) for name in (GRIDS, KEPT, POSITIONS, ROLLOUT, LOGITS)])  # noqa: C419
+            return all(report(name, None) for name in (GRIDS, KEPT, POSITIONS, ROLLOUT, LOGITS))
         kept = batch["input_ids"][0][batch["attention_mask"][0].bool()].tolist()
         # Nothing more can be asked of a misaligned sample, and its forward pass can take gigabytes.
         if not report(GRIDS, self._grids(kept, batch)):
             return False
-        images = self._surviving_images(source, kept)
-        if not report(KEPT, self._losses(source, limit, batch, kept, images)) or images is None:
+        images = self._surviving_images(kept)
+        if not report(KEPT, self._losses(batch, kept, images)) or images is None:
             return False
         short = [token for token, run in groupby(kept) for token in ([token] if token == self.pad else run)]
         text = self.processor.tokenizer.decode(short)
@@ -99,31 +103,28 @@ class Judge:
             return "an image's marker was cut off, or left behind"
         return None
 
-    def _losses(
-        self, source: Prompt, limit: int, batch: dict[str, Any], kept: list[int], images: list[Image] | None
-    ) -> str | None:
-        """A fix may keep more than the plain cut does, such as the chat's header, but not less."""
-        plain = self._must_keep(source, limit)
-        pieces = self._from_kept_end(self._pieces(kept))
-        if batch["attention_mask"][0].tolist() != [0] * (limit - len(kept)) + [1] * len(kept):
+    def _losses(self, batch: dict[str, Any], kept: list[int], images: list[Image] | None) -> str | None:
+        if batch["attention_mask"][0].tolist() != [0] * (self.limit - len(kept)) + [1] * len(kept):
             return "the sample is not left-padded to the limit"
         if images is None:
             return "the sample holds tokens or images that the prompt does not"
-        if self.truncation == "error" and len(source.ids) > limit:
-            return "it was cut although truncation=error"
-        if len(kept) < sum(map(len, plain)):
-            return f"{len(kept)} tokens were kept where {sum(map(len, plain))} fit"
-        last_image = max(
-            (index for index, piece in enumerate(plain) if len(piece) > 1), default=len(plain) // 2
-        )
-        if pieces[: last_image + 1] != plain[: last_image + 1]:
-            return f"something is missing at the end that truncation={self.truncation} keeps"
-        return None
+        if self.truncation == "error" and len(self.source.ids) > self.limit:
+            return "it was cut instead of refused"
+        pieces = self._from_kept_end(self._pieces(kept))
+        for cut in self._fair_cuts():
+            # Past its last image a fix may choose other text, such as the chat's header, but not less of it.
+            core = max(
+                (index + 1 for index, piece in enumerate(cut) if len(piece) > 1), default=len(cut) // 2
+            )
+            if pieces[:core] == cut[:core] and len(kept) >= sum(map(len, cut)):
+                return None
+        return f"the {len(kept)} tokens that were kept leave out text or an image that fits"
 
     def _positions(self, batch: dict[str, Any], reference: Any) -> str | None:
         expected, _ = self.model.get_rope_index(reference.input_ids, reference.get("image_grid_thw"))
         given = batch["position_ids"][0][..., batch["attention_mask"][0].bool()]
-        if given.shape not in (expected[:, 0].shape, expected[0, 0].shape):
+        # Text models take one row. A row with images may have one too, but then it is held to all three.
+        if given.dim() != 1 and not (self.source.images and given.shape == expected[:, 0].shape):
             return f"their shape is {list(given.shape)}"
         wrong = int((given != expected[:, 0]).any(0).sum())
         return f"{wrong} of {given.shape[-1]} differ" if wrong else None
@@ -144,7 +145,7 @@ class Judge:
         if positions.dim() == 2 and len(positions) != 3:
             return "the model cannot take these positions"
         inputs = {
-            "input_ids": batch["input_ids"][:, real],
+            "input_ids": batch["input_ids"][:1, real],
             "position_ids": positions.expand(3, -1)[:, None],
             **_image_inputs(batch),
         }
@@ -171,14 +172,21 @@ class Judge:
     def _from_kept_end(self, items: Sequence[Any]) -> list[Any]:
         return list(reversed(items) if self.truncation == "left" else items)
 
-    def _must_keep(self, source: Prompt, limit: int) -> list[Piece]:
-        pieces = self._from_kept_end(self._pieces(source.ids))
-        return pieces[: sum(total <= limit for total in accumulate(map(len, pieces)))]
+    def _fair_cuts(self) -> list[list[Piece]]:
+        """One cut between pieces; or, where the text fits, dropping whole images from the far end."""
+        plain = self.pieces[: sum(total <= self.limit for total in accumulate(map(len, self.pieces)))]
+        all_text = list(self.pieces)
+        for index in reversed(range(len(all_text))):
+            if len(all_text[index]) > 1 and sum(map(len, all_text)) > self.limit:
+                del all_text[index]
+        return [plain, all_text] if sum(map(len, all_text)) <= self.limit else [plain]
 
-    def _surviving_images(self, source: Prompt, kept: list[int]) -> list[Image] | None:
+    def _surviving_images(self, kept: list[int]) -> list[Image] | None:
         """The original images that the kept tokens stand for; None if they are not part of the prompt."""
-        originals = iter(source.images)
-        paired = [(piece, next(originals) if len(piece) > 1 else None) for piece in self._pieces(source.ids)]
+        originals = iter(self.source.images)
+        paired = [
+            (piece, next(originals) if len(piece) > 1 else None) for piece in self._pieces(self.source.ids)
+        ]
         remaining, images = iter(self._from_kept_end(paired)), []
         for piece in self._from_kept_end(self._pieces(kept)):
             found = next((pair for pair in remaining if pair[0] == piece), None)

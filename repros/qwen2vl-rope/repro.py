@@ -1,10 +1,11 @@
 """verl's dataset truncates a prompt's tokens but not its images (volcengine/verl#856)."""
 
+import re
 import traceback
 
 import pandas as pd
 import torch
-from checks import Judge, Prompt
+from checks import Judge, Prompt, encode
 from torchdata.stateful_dataloader import StatefulDataLoader
 from verl.utils.dataset.rl_dataset import RLHFDataset, collate_fn
 
@@ -12,61 +13,71 @@ import repro_probe as probe
 from tiny import qwen2_vl
 from tiny.images import picture, png_bytes
 
-TRUNCATION = probe.params["truncation"]
-LIMIT = probe.params["max_prompt_length"]
-
 processor = qwen2_vl.processor()
-model = qwen2_vl.model(processor.tokenizer, probe.seed)
-judge = Judge(processor, model.to(probe.device, getattr(torch, probe.params["dtype"])), TRUNCATION)
+model = qwen2_vl.model(processor.tokenizer, probe.seed).to(
+    probe.device, getattr(torch, probe.params["dtype"])
+)
 
 
 def prompt(text: str, sizes: str) -> Prompt:
     """`sizes` gives each image's height and width in tokens, as in 84x60+18x20."""
     images = []
-    for number, size in enumerate(sizes.split("+")):
+    for number, size in enumerate(filter(None, sizes.split("+"))):
         height, width = (int(tokens) * qwen2_vl.PIXELS_PER_TOKEN for tokens in size.split("x"))
         if not 512**2 <= height * width <= 2048**2:
             probe.skip(f"verl would resize an image of {size} tokens; give each 335 to 5349 tokens")
         images.append(picture(height, width, probe.seed + number))
-    return judge.prompt(text, images)
+    return encode(processor, text, images)
 
 
-def dataset(source: Prompt, limit: int) -> RLHFDataset:
-    row = {
-        "prompt": [{"role": "user", "content": source.text}],
-        "images": [{"bytes": png_bytes(image)} for image in source.images],
-    }
-    pd.DataFrame([row]).to_parquet("train.parquet")
-    return RLHFDataset(
-        "train.parquet", processor.tokenizer, processor, max_prompt_length=limit, truncation=TRUNCATION
-    )
+def dataset(prompts: list[Prompt], limit: int, truncation: str) -> RLHFDataset:
+    rows = pd.DataFrame({"prompt": [[{"role": "user", "content": each.text}] for each in prompts]})
+    rows["extra_info"] = [{"index": index} for index in range(len(prompts))]
+    if multimodal := bool(prompts[0].images):
+        rows["images"] = [[{"bytes": png_bytes(image)} for image in each.images] for each in prompts]
+    rows.to_parquet("train.parquet")
+    options = {"max_prompt_length": limit, "truncation": truncation}
+    return RLHFDataset("train.parquet", processor.tokenizer, processor if multimodal else None, **options)
 
 
-def check(source: Prompt, limit: int, workers: int) -> bool:
-    """Load the prompt as verl's trainer does, and judge what comes out."""
+def check(source: Prompt, limit: int, truncation: str, workers: int = 0) -> bool:
+    """Load the prompt as verl's trainer does, in a batch with one that fits, and judge what comes out."""
+    judge = Judge(processor, model, truncation, source, limit)
+    prompts = [source, SHORT] if source.images and len(SHORT.ids) <= limit else [source]
     try:
-        batches = list(StatefulDataLoader(dataset(source, limit), num_workers=workers, collate_fn=collate_fn))
+        rows = dataset(prompts, limit, truncation)
+        batches = list(StatefulDataLoader(rows, batch_size=2, num_workers=workers, collate_fn=collate_fn))
     except Exception as error:
-        if not (judge.may_refuse(source, limit) and is_refusal(error)):
+        # A fix need not cover the other kinds of truncation, but it must not get them silently wrong.
+        if truncation != TRUNCATION:
+            return True
+        if not (judge.may_refuse() and is_refusal(error)):
             raise
         batches = []
-    return judge.check(source, limit, batches[0] if batches else None)
+    return judge.check(batches[0] if batches and batches[0]["index"][0] == 0 else None)
 
 
 def is_refusal(error: Exception) -> bool:
     """verl chose to raise, as opposed to failing somewhere in torch."""
-    innermost = "".join(traceback.format_exception(error)).rpartition('  File "')[2].splitlines()
-    return "/verl/" in innermost[0] and innermost[1].strip().startswith(("raise ", "assert "))
+    place, code, *_ = "".join(traceback.format_exception(error)).rpartition('  File "')[2].splitlines()
+    return "/verl/" in place and re.search(r"\b(raise|assert)\b", code) is not None
 
 
-sizes = probe.params["images"]
-reported = prompt("<image>" * len(sizes.split("+")) + " What differs between these?", sizes)
-if check(reported, LIMIT, workers=1) and len(reported.ids) > LIMIT:
+TRUNCATION, LIMIT, SIZES = (probe.params[name] for name in ("truncation", "max_prompt_length", "images"))
+SHORT = prompt("<image>?", "18x20")
+
+reported = prompt("<image>" * len(SIZES.split("+")) + " What differs between these?", SIZES)
+if check(reported, LIMIT, TRUNCATION, workers=1) and len(reported.ids) > LIMIT:
     # One cut proves little. Two of these images are the same size, so only their pixels tell them apart.
     other = prompt("First <image> then <image><image> and so what changed?", "18x20+18x20+20x17")
-    for limit in judge.awkward_limits(other):
-        check(other, limit, workers=0)
+    for limit in Judge(processor, model, TRUNCATION, other, LIMIT).awkward_limits():
+        check(other, limit, TRUNCATION)
+    for truncation in sorted({"left", "right", "error"} - {TRUNCATION}):
+        check(other, len(other.ids) // 2, truncation)
 
-rows = dataset(reported, LIMIT)
-if len(reported.ids) <= LIMIT and len(rows):
+for limit in (32, 64):
+    check(prompt("A prompt without images.", ""), limit, TRUNCATION)
+
+if len(reported.ids) <= LIMIT:
+    rows = dataset([reported], LIMIT, TRUNCATION)
     probe.measure("samples/s", lambda: len([rows[0]]))

@@ -26,7 +26,7 @@ def test_patches_apply_as_people_write_them(lab):
         toy.patch(toy.RIGHT, "a/python/toy/core.py", "b/python/toy/core.py"),
         toy.patch(toy.RIGHT, "toy/core.py.orig", "toy/core.py"),
         toy.patch(toy.RIGHT, "core.py", "core_fixed.py"),
-        toy.patch(toy.RIGHT, "../toy/toy/core.py", "/home/me/toy/toy/core.py"),
+        toy.patch(toy.RIGHT, "../toy/toy/core.py", "/home/me/tests/toy/toy/core.py"),
         f"From 1 Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Mend\n\n---\n toy/core.py | 2 +-\n\n{right}-- \n2.39\n",
         NEW_FILE.format("toy/more/zero.py") + toy.patch(f"from toy.more.zero import ZERO\n{toy.RIGHT}"),
         OTHER_FILE.format("tests/toy/core.py") + OTHER_FILE.format("README.md") + right,
@@ -67,3 +67,7 @@ def test_applying_a_diff_gives_its_target(old, new, context):
     assume(old != new)
     (file,) = Patch("", "".join(difflib.unified_diff(old, new, "a/x", "b/x", n=context))).files()
     assert apply_hunks("".join(old), file) == "".join(new)
+
+
+def test_a_change_beyond_the_hunks_stated_length_is_refused(lab):
+    judge(lab, toy.patch(toy.RIGHT) + "+raise KeyError\n").assert_refused("line 9 is a change beyond")

@@ -24,3 +24,9 @@ def test_output_within_the_cap_is_kept_whole(size):
         log.write(data[start : start + 70_000])
     log.finish()
     assert file.getvalue() == data
+
+
+def test_a_line_is_found_through_colours_prefixes_and_a_progress_bar():
+    log = Log(io.BytesIO(), "^ERROR boom$")
+    log.write(b" 10%|#\r[rank1]: \x1b[31mERROR\x1b[0m boom\r\n")
+    assert log.found == "ERROR boom"

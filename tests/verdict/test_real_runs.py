@@ -150,3 +150,20 @@ def test_it_is_not_the_bug_when(lab, script):
     result = lab.run()
     assert (result.sides["before"]["outcome"], result.sides["before"]["reproduced"]) == ("crash", False)
     assert result.status == 1
+
+
+def test_the_signature_raised_in_a_thread_is_still_the_bug(lab):
+    lab.plain_bug("import threading, toy\nthreading.Thread(target=toy.mean, args=([],)).start()")
+    before = lab.run().sides["before"]
+    assert (before["outcome"], before["reproduced"]) == ("crash", True)
+
+
+def test_a_side_must_report_every_check_that_before_did(lab):
+    lab.bug(checks=None)
+    assert lab.run(*lab.fixes("raise SystemExit(0)")).verdicts == {"fix": "regressed"}
+
+
+def test_odd_values_and_warnings_do_not_change_a_verdict(lab):
+    odd = 'probe.check("odd", True, "\\udcff")\nprobe.measure("x/s", lambda: float("nan"))'
+    lab.bug(f"print('warning: Disk quota exceeded')\n{toy.SCRIPT}{odd}")
+    assert lab.run().verdicts == {"after": "fixed"}

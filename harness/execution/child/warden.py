@@ -15,8 +15,10 @@ import json
 import os
 import random
 import select
+import shutil
 import signal
 import sys
+import threading
 import traceback
 import types
 from pathlib import Path
@@ -38,10 +40,13 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), _HARNESS)
         run_script(job)
         return
+    report = None
     try:
         report = watch(script)
     finally:
         kill_descendants()
+        if report is None:
+            shutil.rmtree(Path(job["events"]).parent, ignore_errors=True)
     with contextlib.suppress(OSError):
         os.write(_HARNESS, json.dumps(report).encode())
     os._exit(0)
@@ -59,20 +64,35 @@ def run_script(job: dict[str, Any]) -> None:
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)  # the log of a timeout shows where it hung
     random.seed(job["seed"])
+    print_thread_error = threading.excepthook
+
+    def on_thread_error(arguments: threading.ExceptHookArgs) -> None:
+        print_thread_error(arguments)
+        if arguments.exc_value:
+            note(job, "thread-exception", describe(arguments.exc_value, arguments.exc_traceback))
+
+    threading.excepthook = on_thread_error
     try:
         exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(module))
     except SystemExit:
         raise
     except BaseException as error:
-        below_here = error.__traceback__ and error.__traceback__.tb_next
-        text = "".join(traceback.format_exception(type(error), error, below_here))
+        text = describe(error, error.__traceback__ and error.__traceback__.tb_next)
         print(text, end="", file=sys.__stderr__, flush=True)
         if os.getpid() == own_pid:
-            if len(text) > 400_000:
-                text = f"{text[:200_000]}\n…\n{text[-200_000:]}"
-            with Path(job["events"]).open("a", encoding="utf-8") as events:
-                events.write(json.dumps({"event": "exception", "traceback": text}) + "\n")
+            note(job, "exception", text)
         raise SystemExit(1) from None
+
+
+def describe(error: BaseException, frames: types.TracebackType | None) -> str:
+    return "".join(traceback.format_exception(type(error), error, frames))
+
+
+def note(job: dict[str, Any], event: str, text: str) -> None:
+    if len(text) > 400_000:
+        text = f"{text[:200_000]}\n…\n{text[-200_000:]}"
+    with Path(job["events"]).open("a", encoding="utf-8", errors="replace") as events:
+        events.write(json.dumps({"event": event, "traceback": text}, ensure_ascii=False) + "\n")
 
 
 def watch(script: int) -> dict[str, int]:

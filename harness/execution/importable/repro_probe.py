@@ -10,6 +10,7 @@ probe.measure("tokens/s", lambda: len(run(1)))
 from __future__ import annotations
 
 import json
+import math
 import os
 import sys
 import time
@@ -38,7 +39,7 @@ _MIN_SAMPLES = 3
 
 def check(name: str, ok: object, detail: str = "") -> bool:
     """Report whether the output is right. A name that is reported twice must hold both times."""
-    _emit(event="check", name=name, ok=bool(ok), detail=str(detail)[:_MAX_DETAIL])
+    _emit(event="check", name=str(name), ok=bool(ok), detail=str(detail)[:_MAX_DETAIL])
     return bool(ok)
 
 
@@ -53,7 +54,8 @@ def measure(unit: str, workload: Callable[[], float]) -> None:
         amount = float(workload())
         _wait_for_device()
         samples.append(amount / (time.perf_counter() - started))
-    _emit(event="throughput", unit=unit, samples=samples)
+    if all(0 < sample < math.inf for sample in samples):
+        _emit(event="throughput", unit=unit, samples=samples)
 
 
 def skip(reason: str) -> NoReturn:
@@ -70,5 +72,5 @@ def _wait_for_device() -> None:
 
 
 def _emit(**event: object) -> None:
-    with Path(_job["events"]).open("a", encoding="utf-8") as file:
-        file.write(json.dumps(event) + "\n")
+    with Path(_job["events"]).open("a", encoding="utf-8", errors="replace") as file:
+        file.write(json.dumps(event, ensure_ascii=False) + "\n")
