@@ -26,8 +26,6 @@ class Placement:
 
 def place(config: Config, inventory: Inventory) -> Placement:
     found = len(inventory.gpus)
-    if config.skip:
-        return Placement(skip=config.skip)
     if config.gpus and config.device == "cpu":
         return Placement(config.gpus, f"needs {_count(config.gpus)}, and device=cpu was given")
     if config.device == "cuda" and config.cpu_only:
@@ -36,7 +34,9 @@ def place(config: Config, inventory: Inventory) -> Placement:
     if found < needed:
         who = "needs" if config.gpus else "device=cuda needs"
         return Placement(needed, f"{who} {_count(needed)}, found {found or f'none ({inventory.why_none})'}")
-    return Placement(needed or int(found > 0 and config.device == "auto" and not config.cpu_only))
+    return Placement(
+        needed or int(found > 0 and config.device == "auto" and not config.cpu_only), config.skip
+    )
 
 
 def _count(gpus: int) -> str:

@@ -45,7 +45,12 @@ def compose_config(catalog: Catalog, bug: Bug, values: Mapping[str, Any]) -> dic
     body = {key: value for key, value in bug.document.items() if key not in ("defaults", "variants")}
     try:
         config = _with_groups(catalog, json.dumps(body), tuple(groups.items()))
-        state = {**typed(bug.document.get("params", {}), dict[str, Any], "params"), **values, **groups}
+        state = {
+            "env": config.env,
+            **typed(bug.document.get("params", {}), dict[str, Any], "params"),
+            **values,
+            **groups,
+        }
         for variant in variants(bug):
             for key in variant.when.keys() - state.keys():
                 raise InputError(f"variants: {unknown('parameter', key, state)}")

@@ -144,6 +144,7 @@ class Config(Settings, frozen=True):
     checks: tuple[str, ...] = ()
     stand_ins: tuple[StandIn, ...] = ()
     variables: dict[str, str] = {}
+    preload: tuple[str, ...] = ()
     gpus: Annotated[int, Meta(ge=0)] = 0
     cpu_only: str | None = None
     skip: str | None = None

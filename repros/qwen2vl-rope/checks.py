@@ -130,7 +130,9 @@ class Judge:
         return f"{wrong} of {given.shape[-1]} differ" if wrong else None
 
     def _rollout(self, batch: dict[str, Any], short: list[int], images: list[Image]) -> str | None:
-        if list(batch["raw_prompt_ids"][0]) != short:
+        # This release never cuts the rollout's copy of a text prompt, which is not this bug.
+        allowed = [short] if self.source.images else [short, self.source.ids]
+        if list(batch["raw_prompt_ids"][0]) not in allowed:
             return "raw_prompt_ids is another prompt than input_ids"
         given = batch.get("multi_modal_data", [{}])[0].get("image", [])
         if len(given) != len(images) or not all(map(np.array_equal, given, images)):
