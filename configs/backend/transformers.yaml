@@ -1,0 +1,2 @@
+# Generation by transformers itself.
+name: transformers

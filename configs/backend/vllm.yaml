@@ -1,0 +1,2 @@
+# The vLLM inference engine.
+name: vllm
