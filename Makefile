@@ -31,7 +31,8 @@ test-fixes: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy harness benchmarks
+	$(BIN)/mypy harness benchmarks --exclude harness/execution/child/
+	$(BIN)/mypy harness/execution/child/*.py --scripts-are-modules
 	@for folder in repros/*/; do echo "mypy $$folder"; MYPYPATH=repros:harness/execution/importable \
 		$(BIN)/mypy --config-file repros/mypy.ini $$folder || exit 1; done
 

@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.execution.job import Job, prepare
+from harness.execution.job import Job, describe
 from harness.scenario.catalog import Catalog
 from harness.scenario.overrides import parse_overrides
 from harness.scenario.resolve import Scenario, resolve
@@ -17,6 +17,8 @@ def scenario(bug: str, *overrides: str) -> Scenario:
 def run_by_hand(job: Job) -> None:
     """`python repro.py`, with the same variables."""
     with tempfile.TemporaryDirectory() as scratch:
-        variables = prepare(job, Path(scratch))
+        describe(job, Path(scratch))
+        Path(scratch, "work").mkdir()
+        variables = job.recipe.variables_in(Path(scratch), list(filter(None, [job.environment.patched])))
         command = [job.environment.python.path, job.scenario.script]
         subprocess.run(command, env=variables, cwd=Path(scratch, "work"), capture_output=True, check=False)

@@ -16,6 +16,7 @@ from harness.environment.build import Builder
 from harness.environment.cache import Cache, disk_bytes
 from harness.environment.lock import write_locks
 from harness.execution.job import Job
+from harness.execution.placement import Devices
 from harness.scenario.sides import with_installed
 
 BUG = "qwen2vl-rope"
@@ -31,7 +32,7 @@ def overhead(scratch: Path) -> Iterator[Figure]:
     with closing(Cache()) as cache:
         environments = [Builder(cache).build(rope, side) for side in rope.sides]
     jobs = [
-        Job(rope, config, each, ())
+        Job(rope, config, each, Devices(cores=(0,)))
         for config in filter(None, (rope.config, rope.control))
         for each in environments
     ]

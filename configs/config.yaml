@@ -5,3 +5,5 @@ timeout: 600 # seconds for each run of the script
 repeats: 1
 env: pinned # pinned builds the lock; host lays the packages under test over an existing interpreter
 python: null # the interpreter for env=host; by default python3 on the PATH
+cores: 1 # held by a run without GPUs
+fork: true # import the modules under `preload` once, and fork each run from them

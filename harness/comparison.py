@@ -1,10 +1,14 @@
 """The one path from a scenario to its records: build each side, run it, judge it, store it."""
 
+import os
 import shlex
 import uuid
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import Any
 
 import msgspec
@@ -12,10 +16,13 @@ from msgspec import structs
 
 from harness import progress
 from harness.environment.build import Builder, Environment
+from harness.environment.cache import Cache
 from harness.errors import SetupError
-from harness.execution.gpus import Gpu, discover
+from harness.execution.gpus import discover
 from harness.execution.job import Job, run_job
-from harness.execution.placement import Placement, lease, place
+from harness.execution.leases import Busy
+from harness.execution.placement import Devices, Placement, hold, place
+from harness.execution.servers import Servers
 from harness.results.folder import ResultsFolder
 from harness.results.records import Comparison, Run, this_host
 from harness.results.summary import notes, side_results
@@ -27,12 +34,45 @@ from harness.verdict.rules import Status, worst
 from harness.verdict.tracebacks import Error
 
 
-def compare(scenario: Scenario, builder: Builder, folder: ResultsFolder) -> Comparison:
+class Workbench:
+    """What the comparisons of one invocation share: built environments, fork servers and a results folder."""
+
+    def __init__(self, folder: ResultsFolder) -> None:
+        self.folder, self.servers, self._cache = folder, Servers(), Cache()
+        self.builder = Builder(self._cache)
+
+    def close(self) -> None:
+        self.servers.close()
+        self._cache.close()
+
+
+def compare_all(
+    scenarios: Iterable[Scenario], bench: Workbench, at_once: int | None = None
+) -> Iterator[Comparison]:
+    """Side by side, as far as leases on GPUs and cores allow. The results come in the order given."""
+    at_once = at_once or len(discover().gpus) or len(os.sched_getaffinity(0))
+    pending: deque[AsyncResult[Comparison]] = deque()
+    # Unlike an executor's, this pool's threads do not hold up the exit after Ctrl-C.
+    with ThreadPool(at_once) as pool:
+        for scenario in scenarios:
+            pending.append(pool.apply_async(compare, (scenario, bench)))
+            while pending and (pending[0].ready() or len(pending) > 8 * at_once):
+                yield pending.popleft().get()
+        while pending:
+            yield pending.popleft().get()
+
+
+def compare(scenario: Scenario, bench: Workbench) -> Comparison:
     placement = place(scenario.config, discover())
-    ready = _environments(scenario, builder, placement)
-    runnable = any(isinstance(each, Environment) for each in ready.values())
-    with lease(placement.gpus if runnable else 0, discover()) as gpus:
-        recorder = _Recorder(scenario, folder, placement.device, gpus)
+    ready = _environments(scenario, bench.builder, placement)
+    with ExitStack() as held:
+        devices = Devices()
+        try:
+            if any(isinstance(each, Environment) for each in ready.values()):
+                devices = held.enter_context(hold(placement, scenario.config.timeout))
+        except Busy as error:
+            ready = _environments(scenario, bench.builder, replace(placement, skip=f"GPUs: {error}"))
+        recorder = _Recorder(scenario, bench, placement.device, devices)
         for repeat in range(scenario.config.repeats):
             for config in filter(None, (scenario.config, scenario.control)):
                 for side in scenario.sides:
@@ -69,9 +109,9 @@ def _left_out(ready: dict[str, Environment | Finding]) -> Iterator[str]:
 @dataclass
 class _Recorder:
     scenario: Scenario
-    folder: ResultsFolder
+    bench: Workbench
     device: str
-    gpus: tuple[Gpu, ...]
+    devices: Devices
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
     runs: list[Run] = field(default_factory=list)
     checks_of_before: dict[bool, list[str]] = field(default_factory=dict)
@@ -87,10 +127,10 @@ class _Recorder:
         else:
             label = [self.scenario.bug, side.name, *["control"] * control, *[str(repeat + 1)] * bool(repeat)]
             with progress.step(f"running {' '.join(label)}"):
-                job = Job(self.scenario, config, environment, self.gpus)
+                job = Job(self.scenario, config, environment, self.devices)
                 finding, measured = self._observe(job, f"logs/{'.'.join(label)}.{self.id[:8]}.log")
         for patch in side.patches:
-            self.folder.keep(f"patches/{patch.digest}.patch", patch.text)
+            self.bench.folder.keep(f"patches/{patch.digest}.patch", patch.text)
         record = Run(
             **self._common(config, side.arguments or ("--side", BEFORE)),
             **structs.asdict(finding),
@@ -102,7 +142,7 @@ class _Recorder:
             seed=config.seed,
             patches=tuple(patch.digest for patch in side.patches),
         )
-        self.folder.append(record)
+        self.bench.folder.append(record)
         self.runs.append(record)
 
     def conclude(self, more_notes: Sequence[str]) -> Comparison:
@@ -118,12 +158,12 @@ class _Recorder:
             notes=(*notes(sides), *more_notes),
             status=worst(Status(side.status) for side in sides),
         )
-        self.folder.append(comparison)
+        self.bench.folder.append(comparison)
         return comparison
 
     def _observe(self, job: Job, log: str) -> tuple[Finding, dict[str, Any]]:
         environment = job.environment
-        self.folder.keep(f"locks/{environment.lock.digest}.txt", environment.lock.text)
+        self.bench.folder.keep(f"locks/{environment.lock.digest}.txt", environment.lock.text)
         measured: dict[str, Any] = {
             "lock": environment.lock.digest,
             "python": environment.python.version,
@@ -131,7 +171,7 @@ class _Recorder:
             "log": log,
         }
         try:
-            seen = run_job(job, self.folder.path / log)
+            seen = run_job(job, self.bench.servers, self.bench.folder.path / log)
         except SetupError as error:
             return _setup_failed(error), measured
         required = self.checks_of_before.setdefault(
@@ -152,7 +192,8 @@ class _Recorder:
             "time": datetime.now(UTC),
             "params": parameters(config),
             "device": self.device,
-            "gpus": self.gpus,
+            "gpus": self.devices.gpus,
+            "cores": len(self.devices.cores),
             "driver": discover().driver,
             "host": this_host(),
             "stand_ins": config.stand_ins_on(self.device),

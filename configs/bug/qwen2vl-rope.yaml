@@ -31,6 +31,20 @@ control:
   images: 18x20
   max_prompt_length: 512
 
+preload:
+  - transformers.models.qwen2_vl.modeling_qwen2_vl
+  - transformers.models.qwen2_vl.processing_qwen2_vl
+  - transformers.models.qwen2_vl.image_processing_qwen2_vl
+  - transformers.models.qwen2.tokenization_qwen2_fast
+  - transformers.models.auto.modeling_auto
+  - torchdata.stateful_dataloader
+  - tensordict
+  - ray
+  - omegaconf
+  - pandas
+  - pyarrow.parquet
+  - pyarrow.dataset
+
 environment:
   python: ">=3.11,<3.13"
   as_of: 2025-04-03
@@ -60,3 +74,8 @@ sides:
 stand_ins:
   - name: checkpoint
     detail: a seeded random two-layer Qwen2-VL with a byte-level tokenizer
+
+variants:
+  # The report names no checkpoint or GPU count; the crash is in the dataset, before any GPU is used.
+  - when: {scale: full}
+    set: {gpus: 1, stand_ins: [], params: {dtype: bfloat16}, timeout: 3600}

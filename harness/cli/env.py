@@ -43,7 +43,11 @@ def build(
                 try:
                     ready = builder.build(scenario, side)
                     built.append(
-                        row | {"python": str(ready.python.path), "overlays": [*map(str, ready.overlays)]}
+                        row
+                        | {
+                            "python": str(ready.python.path),
+                            "overlays": [str(path) for path in (ready.patched, *ready.overlays) if path],
+                        }
                     )
                 except SetupError as error:
                     built.append(row | {"error": str(error)})

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cli.selection import Selected
-from harness.comparison import compare
-from harness.environment.build import Builder
-from harness.environment.cache import Cache
+from harness.comparison import Workbench, compare_all
 from harness.errors import InputError
 from harness.report import ci, terminal
 from harness.report.console import show
@@ -32,15 +30,16 @@ def run_and_report(selected: Selected, outputs: Outputs) -> Status:
         require_writable(path)
     folder = ResultsFolder(outputs.results)
     comparisons = []
-    with closing(Cache()) as cache:
-        builder = Builder(cache)
-        for scenario in selected.scenarios:
-            comparisons.append(compare(scenario, builder, folder))
+    with closing(Workbench(folder)) as bench:
+        for comparison in compare_all(selected.scenarios, bench):
+            comparisons.append(comparison)
             if not outputs.as_json:
-                terminal.print_comparison(comparisons[-1])
+                terminal.print_comparison(comparison)
     if outputs.as_json:
         show_json({"comparisons": comparisons, "refused": selected.refused, "results": str(folder.path)})
     else:
+        if len(comparisons) + len(selected.refused) > 1:
+            terminal.print_summary(comparisons, selected.refused)
         show(f"logs and records: {outputs.results / folder.path.name}")
     for path, form in files:
         path.write_text(form(comparisons), encoding="utf-8")

@@ -1,5 +1,6 @@
 """Build what a side runs in: a base of locked packages, and small overlays for what differs."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import Distribution, distributions
@@ -33,6 +34,8 @@ class Environment:
     """Searched before the interpreter's own packages, in this order."""
     lock: Lock
     packages: dict[str, str]
+    patched: Path | None = None
+    """The patched packages, searched before the overlays."""
     left_out: tuple[str, ...] = ()
     """Files of the side's patches that no package under test holds, such as tests and docs."""
 
@@ -45,12 +48,14 @@ class Builder:
         self._failures: dict[str, SetupError] = {}
         self._locks: dict[tuple[Packages, Path | None], Lock] = {}
         self._built: dict[object, Environment] = {}
+        self._one_at_a_time = threading.Lock()
 
     def build(self, scenario: Scenario, side: Side) -> Environment:
         key = (scenario.config.env, scenario.config.python, scenario.sides[0], side)
         if key not in self._built:
             try:
-                self._built[key] = self._build(scenario, side)
+                with self._one_at_a_time:
+                    self._built[key] = self._build(scenario, side)
             except OSError as error:
                 raise SetupError(f"cannot build in {self._cache.root}: {error.strerror or error}") from error
         return self._built[key]
@@ -85,7 +90,7 @@ class Builder:
         installed = _distributions(paths)
         patched = self._patched(side, [installed[name] for name in sorted(under_test & installed.keys())])
         left_out = (patched / "left-out.txt").read_text("utf-8").splitlines()
-        return replace(environment, overlays=(patched / SITE, *overlays), left_out=tuple(left_out))
+        return replace(environment, patched=patched / SITE, left_out=tuple(left_out))
 
     def _base(self, scenario: Scenario, side: Side) -> tuple[Interpreter, list[Pin]]:
         """The virtual environment to start from, and the pins to lay over it."""

@@ -7,6 +7,9 @@ from functools import cache
 import pynvml
 from msgspec import Struct
 
+# The driver and a desktop take about this much.
+_IDLE_BYTES = 2 << 30
+
 
 class Gpu(Struct, frozen=True):
     index: int
@@ -62,6 +65,16 @@ def used_bytes(gpus: Sequence[Gpu]) -> int | None:
         return sum(int(pynvml.nvmlDeviceGetMemoryInfo(each).used) for each in handles) if gpus else None
     except pynvml.NVMLError:
         return None
+
+
+def is_busy(gpu: Gpu) -> bool:
+    """Whether someone computes on it. From inside a container only the memory shows."""
+    try:
+        if pynvml.nvmlDeviceGetComputeRunningProcesses(pynvml.nvmlDeviceGetHandleByIndex(gpu.index)):
+            return True
+    except pynvml.NVMLError:
+        pass
+    return (used_bytes([gpu]) or 0) > _IDLE_BYTES
 
 
 def _describe(index: int) -> Gpu:

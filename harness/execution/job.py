@@ -6,9 +6,8 @@ import re
 import select
 import shutil
 import socket
-import subprocess
-import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +19,11 @@ from harness.errors import SetupError
 from harness.execution.events import Events, read_events
 from harness.execution.gpus import Gpu, used_bytes
 from harness.execution.log import Log
+from harness.execution.placement import Devices
+from harness.execution.servers import Recipe, Server, Servers
 from harness.execution.variables import variables
 from harness.scenario.resolve import Scenario, parameters
 from harness.scenario.schema import Config
-
-WARDEN = Path(__file__).parent / "child" / "warden.py"
 
 _SAMPLE_SECONDS = 0.2
 _WARDEN_PATIENCE_SECONDS = 10
@@ -36,7 +35,13 @@ class Job:
     config: Config
     """The scenario's own config, or its control's."""
     environment: Environment
-    gpus: tuple[Gpu, ...]
+    devices: Devices
+
+    @property
+    def recipe(self) -> Recipe:
+        given = variables(self.config, self.environment, self.scenario.import_paths, self.devices)
+        preload = self.config.preload if self.config.fork else ()
+        return Recipe(self.environment.python.path, tuple(given.items()), preload, self.devices.cores)
 
 
 @dataclass(frozen=True)
@@ -55,53 +60,43 @@ class Observation:
     peak_gpu_bytes: int | None = None
 
 
-def prepare(job: Job, scratch: Path) -> dict[str, str]:
-    """Lay out the scratch folder, and return the script's variables. Neither names the side."""
+def describe(job: Job, scratch: Path) -> None:
+    """Write what the probe reads. Nothing in it names the side."""
     description = {
         "script": str(job.scenario.script),
         "params": parameters(job.config),
         "seed": job.config.seed,
-        "device": "cuda" if job.gpus else "cpu",
-        "gpus": len(job.gpus),
-        "events": str(scratch / ".events"),
+        "device": "cuda" if job.devices.gpus else "cpu",
+        "gpus": len(job.devices.gpus),
+        "events": str(scratch / "events.jsonl"),
     }
-    (scratch / ".job").write_text(json.dumps(description))
-    (scratch / ".events").touch()
-    (scratch / "work").mkdir()
-    shared = variables(job.config, job.environment, job.scenario.import_paths, job.gpus, scratch / "work")
-    return {**shared, "REPRO_JOB": str(scratch / ".job")}
+    (scratch / "job.json").write_text(json.dumps(description))
+    (scratch / "events.jsonl").write_text("")
 
 
-def run_job(job: Job, log_path: Path) -> Observation:
+def run_job(job: Job, servers: Servers, log_path: Path) -> Observation:
+    signature = job.config.signature
     try:
         with (
-            tempfile.TemporaryDirectory(prefix="mlrepro-", ignore_cleanup_errors=True) as scratch,
+            servers.take(job.recipe, job.environment.patched, job.config.timeout) as (server, overlays),
             log_path.open("wb") as file,
         ):
-            signature = job.config.signature
-            return _supervise(job, Path(scratch), Log(file, signature.printed if signature else None))
+            log = Log(file, signature.printed if signature else None)
+            log.write(server.output)
+            return _supervise(job, server, overlays, log)
     except OSError as error:
         raise SetupError(f"{error.strerror}: {error.filename or log_path}") from error
 
 
-def _supervise(job: Job, scratch: Path, log: Log) -> Observation:
-    script_variables = prepare(job, scratch)
-    oom_kills, memory, started = _oom_kills(), _Memory(job.gpus), time.monotonic()
-    lifeline, wardens_end = socket.socketpair()
-    with wardens_end:
-        warden = subprocess.Popen(
-            [job.environment.python.path, WARDEN],
-            stdin=wardens_end.fileno(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            cwd=scratch / "work",
-            env=script_variables,
-            start_new_session=True,
-        )
-    assert warden.stdout is not None
-    output, report, timed_out = warden.stdout.fileno(), None, False
-    deadline = started + job.config.timeout
-    try:
+def _supervise(job: Job, server: Server, overlays: Sequence[Path], log: Log) -> Observation:
+    describe(job, server.scratch)
+    oom_kills, memory, started = _oom_kills(), _Memory(job.devices.gpus), time.monotonic()
+    (lifeline, wardens_end), (output, scripts_end) = socket.socketpair(), os.pipe()
+    with lifeline, os.fdopen(output, "rb", buffering=0) as pipe:
+        with wardens_end, os.fdopen(scripts_end, "wb"):
+            warden = server.fork(overlays, wardens_end.fileno(), scripts_end)
+        report, timed_out = None, False
+        deadline = started + job.config.timeout
         while report is None and time.monotonic() < deadline + _WARDEN_PATIENCE_SECONDS:
             if not timed_out and time.monotonic() > deadline:
                 timed_out = True
@@ -109,36 +104,29 @@ def _supervise(job: Job, scratch: Path, log: Log) -> Observation:
                     lifeline.send(b"!")
             ready = select.select([output, lifeline.fileno()], [], [], _SAMPLE_SECONDS)[0]
             if output in ready:
-                log.write(os.read(output, 1 << 20))
+                log.write(pipe.read(1 << 20))
             if lifeline.fileno() in ready:
                 report = b""
                 with suppress(ConnectionError):
                     report = lifeline.recv(4096)
-            memory.sample(warden.pid)
+            memory.sample(warden)
         if not report:
-            warden.kill()
-            _kill_strays(script_variables["REPRO_JOB"])
-        while select.select([output], [], [], 0)[0] and (chunk := os.read(output, 1 << 20)):
+            _kill_strays(str(server.scratch / "job.json"))
+            server.close()
+        while select.select([output], [], [], 0)[0] and (chunk := pipe.read(1 << 20)):
             log.write(chunk)
-    finally:
-        lifeline.close()
-        warden.stdout.close()
-        warden.wait()
     text = log.finish()
     if not (report or timed_out):
-        last_line = text.strip().rpartition("\n")[2][-300:]
-        raise SetupError(
-            f"the process that watches the script ended with status {warden.returncode} {last_line}"
-        )
+        raise SetupError("the process that watches the script was killed")
     ending = json.loads(report) if report else {"status": -9, "peak_bytes": 0}
     return Observation(
         status=ending["status"],
-        events=read_events(scratch / ".events"),
+        events=read_events(server.scratch / "events.jsonl"),
         output=text,
         printed=log.found,
         timed_out=timed_out,
         oom_killed=_oom_kills() > oom_kills,
-        disk_full=shutil.disk_usage(scratch).free < 1 << 16,
+        disk_full=shutil.disk_usage(server.scratch).free < 1 << 16,
         seconds=time.monotonic() - started,
         peak_host_bytes=max(ending["peak_bytes"], memory.host),
         peak_gpu_bytes=memory.gpu,

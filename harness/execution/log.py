@@ -8,17 +8,17 @@ _MAX_LINE_BYTES = 64 << 10
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _PREFIX = re.compile(
-    r"^(?:\[(?:rank|default)\d+\]: ?"  # torchrun
+    r"\n(?:\[(?:rank|default)\d+\]: ?"  # torchrun
     r"|\([\w.]+(?: [\w.]+)*,? pid=\d+[^)]*\) ?"  # Ray and vLLM workers
     r"|ERROR \d\d-\d\d [\d:.]+ \[?[\w./]+:\d+\] ?"  # vLLM's logger
     r"| *\| )+",  # exception groups
-    re.MULTILINE,
 )
 
 
 def plain_text(text: str) -> str:
     """Output without colours, carriage returns, or the prefixes that say which process printed it."""
-    return _PREFIX.sub("", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+    lines = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    return _PREFIX.sub("\n", f"\n{lines}")[1:]  # a literal newline is found much faster than ^
 
 
 class Log:

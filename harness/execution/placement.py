@@ -1,27 +1,35 @@
-"""Which device a scenario runs on, and holding it against other invocations."""
+"""Which devices a scenario runs on."""
 
 import os
-import time
+import random
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from harness import progress
-from harness.execution.gpus import Gpu, Inventory
+from harness.execution.gpus import Gpu, Inventory, discover, is_busy
+from harness.execution.leases import lease
 from harness.scenario.schema import Config
+
+_this_thread = threading.local()
 
 
 @dataclass(frozen=True)
 class Placement:
     gpus: int = 0
     skip: str | None = None
+    cores: int = 1
+    """Held only by a job without GPUs."""
 
     @property
     def device(self) -> str:
         return "cuda" if self.gpus else "cpu"
+
+
+@dataclass(frozen=True)
+class Devices:
+    gpus: tuple[Gpu, ...] = ()
+    cores: tuple[int, ...] = ()
 
 
 def place(config: Config, inventory: Inventory) -> Placement:
@@ -34,9 +42,8 @@ def place(config: Config, inventory: Inventory) -> Placement:
     if found < needed:
         who = "needs" if config.gpus else "device=cuda needs"
         return Placement(needed, f"{who} {_count(needed)}, found {found or f'none ({inventory.why_none})'}")
-    return Placement(
-        needed or int(found > 0 and config.device == "auto" and not config.cpu_only), config.skip
-    )
+    optional = found > 0 and config.device == "auto" and not config.cpu_only
+    return Placement(needed or int(optional), config.skip, config.cores)
 
 
 def _count(gpus: int) -> str:
@@ -44,34 +51,20 @@ def _count(gpus: int) -> str:
 
 
 @contextmanager
-def lease(count: int, inventory: Inventory) -> Iterator[tuple[Gpu, ...]]:
-    """Hold `count` GPUs. A lease is a file lock, so it ends when its holder does."""
-    with ExitStack() as held:
-        gpus = _try_lease(count, inventory, held)
-        if gpus is None:
-            with progress.step(f"waiting for {_count(count)}"):
-                while (gpus := _try_lease(count, inventory, held)) is None:
-                    time.sleep(0.2)
-        yield gpus
+def hold(placement: Placement, patience: float) -> Iterator[Devices]:
+    """The placement's GPUs or cores, with nothing else of ours on them."""
+    if placement.gpus:
+        gpus = {gpu.uuid: gpu for gpu in discover().gpus}
+        with lease(placement.gpus, list(gpus), lambda uuid: is_busy(gpus[uuid]), patience) as taken:
+            yield Devices(gpus=tuple(gpus[uuid] for uuid in taken))
+    else:
+        cores = {f"core-{core}": core for core in _preferred_cores()}
+        with lease(min(placement.cores, len(cores)), list(cores), lambda _: False, patience) as taken:
+            _this_thread.cores = [cores[name] for name in taken]
+            yield Devices(cores=tuple(sorted(_this_thread.cores)))
 
 
-def _try_lease(count: int, inventory: Inventory, held: ExitStack) -> tuple[Gpu, ...] | None:
-    taken: list[Gpu] = []
-    for gpu in inventory.gpus:
-        if len(taken) < count:
-            with suppress(Timeout):
-                held.enter_context(FileLock(_lease_folder() / gpu.uuid, mode=0o666).acquire(blocking=False))
-                taken.append(gpu)
-    if len(taken) == count:
-        return tuple(taken)
-    held.close()
-    return None
-
-
-def _lease_folder() -> Path:
-    """One for the whole machine, whoever the user is and wherever their cache is."""
-    folder = Path(os.environ.get("REPRO_LEASE_DIR") or "/tmp/mlrepro-leases")
-    with suppress(FileExistsError):
-        folder.mkdir(parents=True)
-        folder.chmod(0o777)
-    return folder
+def _preferred_cores() -> list[int]:
+    """This thread's last cores, where its fork servers are; then the rest, shuffled to spread the load."""
+    allowed = sorted(os.sched_getaffinity(0))
+    return list(dict.fromkeys([*getattr(_this_thread, "cores", ()), *random.sample(allowed, len(allowed))]))

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from harness.environment.build import Environment
-from harness.execution.gpus import Gpu
+from harness.execution.placement import Devices
 from harness.scenario.schema import Config
 
 IMPORTABLE = Path(__file__).parent / "importable"
@@ -33,12 +33,13 @@ _FIXED = {
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
 }
-_OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
+_OFFLINE = {"REPRO_OFFLINE": "1", "HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
 
 
 def variables(
-    config: Config, environment: Environment, import_paths: Sequence[Path], gpus: Sequence[Gpu], scratch: Path
+    config: Config, environment: Environment, import_paths: Sequence[Path], devices: Devices
 ) -> dict[str, str]:
+    """All but the scratch folder and the side's patches, which a fork server adds."""
     host, downloads = config.env == "host", config.scale.downloads
     patterns = (*_INHERITED, *_INHERITED_BY_HOST * host, *_INHERITED_TO_DOWNLOAD * downloads)
     inherited = {
@@ -47,16 +48,15 @@ def variables(
     # HOME may move, and the host's `pip install --user` packages must not move with it.
     user_base = os.environ.get("PYTHONUSERBASE") or str(Path.home() / ".local")
     return {
-        "HOME": str(scratch),
-        "TMPDIR": str(scratch),
         **inherited,
+        **({"OMP_NUM_THREADS": str(len(devices.cores))} if devices.cores else {}),
         **_FIXED,
         **({} if downloads else _OFFLINE),
         **({"PYTHONUSERBASE": user_base} if host else {}),
         **config.variables,
         "PATH": _joined(environment.python.path.parent, os.environ.get("PATH")),
         "PYTHONPATH": _joined(*environment.overlays, IMPORTABLE, *import_paths, inherited.get("PYTHONPATH")),
-        "CUDA_VISIBLE_DEVICES": ",".join(str(gpu.index) for gpu in gpus),
+        "CUDA_VISIBLE_DEVICES": ",".join(str(gpu.index) for gpu in devices.gpus),
     }
 
 

@@ -1,11 +1,20 @@
 """Results as short tables."""
 
+from collections.abc import Mapping, Sequence
+
 from rich.text import Text
 
 from harness.report import wording
 from harness.report.console import show, table
 from harness.results.records import Comparison, SideResult
+from harness.verdict.rules import Status
 
+_STATUSES: dict[int, Text] = {
+    Status.AS_EXPECTED: Text("as expected", "green"),
+    Status.UNEXPECTED: Text("UNEXPECTED", "bold red"),
+    Status.BAD_INPUT: Text("BAD CONFIG", "bold red"),
+    Status.COULD_NOT_TELL: Text("COULD NOT TELL", "bold yellow"),
+}
 _COLOURS = {"fixed": "green", "masked": "magenta", "unaffected": "cyan", "inconclusive": "yellow"}
 
 
@@ -32,6 +41,18 @@ def print_comparison(comparison: Comparison) -> None:
     ]
     if remarks:
         show(table((), [(Text(kind, "dim"), wording.printable(text)) for kind, text in remarks]), indent=2)
+
+
+def print_summary(comparisons: Sequence[Comparison], refused: Mapping[str, str]) -> None:
+    rows: list[Sequence[str | Text]] = []
+    for comparison in comparisons:
+        before, *others = comparison.sides
+        verdicts = Text(", ").join(Text.assemble(f"{side.name} ", verdict(side)) for side in others)
+        start = "reproduced" if before.reproduced else before.outcome
+        rows.append((comparison.bug, _STATUSES[comparison.status], start, verdicts))
+    rows += [(bug, _STATUSES[Status.BAD_INPUT], "-", wording.printable(why)) for bug, why in refused.items()]
+    show("")
+    show(table(("bug", "result", "before", "verdicts"), rows))
 
 
 def verdict(side: SideResult) -> Text:

@@ -34,6 +34,7 @@ class Record(Struct, frozen=True, kw_only=True, tag_field="kind"):
     params: dict[str, Any]
     device: str
     gpus: tuple[Gpu, ...]
+    cores: int
     driver: str | None
     host: Host
     stand_ins: tuple[StandIn, ...]

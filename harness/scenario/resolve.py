@@ -15,7 +15,7 @@ from harness.scenario.sides import Side, declared_sides
 from harness.scenario.validation import check_param, typed
 
 # These say where and how long a scenario runs, not what it runs, so the bug must still reproduce.
-_NOT_EXPLORING = {"scale", "device", "timeout", "repeats", "env", "python", "model.path"}
+_NOT_EXPLORING = {"scale", "device", "timeout", "repeats", "env", "python", "cores", "fork", "model.path"}
 
 
 @dataclass(frozen=True)

@@ -125,6 +125,8 @@ class Settings(Section, frozen=True):
     repeats: Annotated[int, Meta(ge=1, le=10_000)]
     env: Literal["pinned", "host"]
     python: str | None
+    cores: Annotated[int, Meta(ge=1)]
+    fork: bool
 
 
 class Config(Settings, frozen=True):

@@ -7,16 +7,22 @@ import pandas as pd
 import torch
 from checks import Judge, Prompt, encode
 from torchdata.stateful_dataloader import StatefulDataLoader
+from transformers import Qwen2VLForConditionalGeneration, Qwen2VLProcessor
 from verl.utils.dataset.rl_dataset import RLHFDataset, collate_fn
 
 import repro_probe as probe
 from tiny import qwen2_vl
 from tiny.images import picture, png_bytes
 
-processor = qwen2_vl.processor()
-model = qwen2_vl.model(processor.tokenizer, probe.seed).to(
-    probe.device, getattr(torch, probe.params["dtype"])
-)
+DTYPE = getattr(torch, probe.params["dtype"])
+
+if probe.params["scale"] == "full":
+    processor = Qwen2VLProcessor.from_pretrained(probe.params["model.path"])
+    model = Qwen2VLForConditionalGeneration.from_pretrained(probe.params["model.path"], torch_dtype=DTYPE)
+else:
+    processor = qwen2_vl.processor()
+    model = qwen2_vl.model(processor.tokenizer, probe.seed)
+model.to(probe.device, DTYPE)
 
 
 def prompt(text: str, sizes: str) -> Prompt:
@@ -64,19 +70,20 @@ def is_refusal(error: Exception) -> bool:
 
 
 TRUNCATION, LIMIT, SIZES = (probe.params[name] for name in ("truncation", "max_prompt_length", "images"))
-SHORT = prompt("<image>?", "18x20")
+SHORT = prompt("<image>?", "20x17")
 
 reported = prompt("<image>" * len(SIZES.split("+")) + " What differs between these?", SIZES)
 if check(reported, LIMIT, TRUNCATION, workers=1) and len(reported.ids) > LIMIT:
-    # One cut proves little. Two of these images are the same size, so only their pixels tell them apart.
-    other = prompt("First <image> then <image><image> and so what changed?", "18x20+18x20+20x17")
+    # One cut proves little. These images take as many tokens each, so only their pixels tell them apart.
+    other = prompt("First <image> then <image><image> and so what changed?", "19x20+19x20+20x19")
     for limit in Judge(processor, model, TRUNCATION, other, LIMIT).awkward_limits():
         check(other, limit, TRUNCATION)
     for truncation in sorted({"left", "right", "error"} - {TRUNCATION}):
         check(other, len(other.ids) // 2, truncation)
 
-for limit in (32, 64):
-    check(prompt("A prompt without images.", ""), limit, TRUNCATION)
+text_only = prompt("A prompt without images.", "")
+for spare in (-4, 4):
+    check(text_only, len(text_only.ids) + spare, TRUNCATION)
 
 if len(reported.ids) <= LIMIT:
     rows = dataset([reported], LIMIT, TRUNCATION)

@@ -82,3 +82,17 @@ def test_doctor_reports_an_unreachable_index(lab):
 def test_the_way_to_a_run_imports_nothing_heavy():
     code = "import sys, harness.cli.session; print({'pandas', 'torch', 'scipy', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_all_goes_on_past_failures_and_ends_with_a_summary(lab):
+    lab.bug(name="a-broken", title=None)
+    lab.bug("print('fine')", name="b-gone", checks=None)
+    lab.bug(name="c-good")
+    # The built-in bugs cannot be installed from the test index, so they fail too.
+    result = lab.repro("run", "--all")
+    summary = [" ".join(line.split()) for line in result.out.rpartition("\nbug ")[2].splitlines()]
+    assert result.status == 2
+    assert "b-gone UNEXPECTED pass after UNAFFECTED" in summary
+    assert "c-good as expected reproduced after FIXED" in summary
+    assert any(line.startswith("qwen2vl-rope COULD NOT TELL error") for line in summary)
+    assert any(line.startswith("a-broken BAD CONFIG") for line in summary)

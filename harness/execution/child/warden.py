@@ -15,7 +15,6 @@ import json
 import os
 import random
 import select
-import shutil
 import signal
 import sys
 import threading
@@ -27,36 +26,55 @@ from typing import Any
 GRACE_SECONDS = 2
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _HARNESS = 0
+_prctl = ctypes.CDLL(None).prctl
 
 
-def main() -> None:
+def main(quick_exit: bool) -> None:
     job = json.loads(Path(os.environ["REPRO_JOB"]).read_text("utf-8"))
-    prctl = ctypes.CDLL(None).prctl
-    prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     script = os.fork()
     if script == 0:
         os.setsid()
-        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        die_with_parent(True)
         os.dup2(os.open(os.devnull, os.O_RDONLY), _HARNESS)
-        run_script(job)
+        try:
+            run_script(job)
+        except SystemExit as request:
+            if not (quick_exit and isinstance(request.code, (int, type(None)))):
+                raise
+            exit_quickly(request.code or 0)
+        if quick_exit:
+            exit_quickly(0)
         return
-    report = None
     try:
         report = watch(script)
     finally:
         kill_descendants()
-        if report is None:
-            shutil.rmtree(Path(job["events"]).parent, ignore_errors=True)
     with contextlib.suppress(OSError):
         os.write(_HARNESS, json.dumps(report).encode())
     os._exit(0)
+
+
+def die_with_parent(on: bool) -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL if on else 0, 0, 0, 0)
+
+
+def exit_quickly(status: int) -> None:
+    """Exit as Python does, short of freeing each object: with torch loaded that takes a second."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+    ctypes.CDLL(None).fflush(None)
+    os._exit(status & 0xFF)
 
 
 def run_script(job: dict[str, Any]) -> None:
     """Do what `python script.py` does, and note an exception that ends it."""
     script, own_pid = Path(job["script"]), os.getpid()
     sys.argv = [str(script)]
-    sys.path[0] = str(script.parent)
+    sys.path.insert(0, str(script.parent))
     module = types.ModuleType("__main__")
     module.__file__ = str(script)
     atexit.register(lambda warden: None, sys.modules["__main__"])  # keeps our own globals alive
@@ -132,7 +150,3 @@ def kill_descendants() -> None:
                     if int((stat / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
                         os.kill(int(stat.name), signal.SIGKILL)
             os.waitpid(-1, 0)
-
-
-if __name__ == "__main__":
-    main()

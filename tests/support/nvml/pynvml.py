@@ -37,3 +37,7 @@ def nvmlDeviceGetName(index):
 
 def nvmlDeviceGetMemoryInfo(index):
     return SimpleNamespace(total=80 << 30, used=int((_GPUS / str(index)).read_text() or 0))
+
+
+def nvmlDeviceGetComputeRunningProcesses(index):
+    return []

@@ -1,0 +1,79 @@
+"""Imports a scenario's heavy modules once, then forks a warden for each job.
+
+Runs in the environment's Python (3.9+, standard library only). Its standard input is a socket to the
+harness, on which each job arrives with two descriptors: its own socket, and its output.
+"""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import json
+import os
+import shutil
+import signal
+import socket
+import sys
+import threading
+from typing import Any
+
+import offline
+import warden
+
+
+def main() -> None:
+    scratch, *preload = sys.argv[1:]
+    # The script must find neither this folder nor our modules under their names.
+    del sys.path[0], sys.modules["offline"], sys.modules["warden"]
+    if os.environ.get("REPRO_OFFLINE") == "1":
+        offline.enforce()
+    warden.die_with_parent(True)
+    for name in preload:
+        importlib.import_module(name)
+    warden.die_with_parent(False)
+    torch = sys.modules.get("torch")
+    if threading.active_count() > 1 or (torch and torch.cuda.is_initialized()):
+        sys.exit("a thread or CUDA was started, and neither survives a fork")
+    gc.freeze()  # so that a job's collector does not copy the pages that it shares with us
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    harness = socket.socket(fileno=os.dup(0))
+    harness.send(json.dumps(sorted({name.partition(".")[0] for name in sys.modules})).encode())
+    while True:
+        try:
+            request, descriptors, *_ = socket.recv_fds(harness, 1 << 17, 2)
+        except ConnectionError:
+            break
+        if not request:
+            break
+        child = os.fork()
+        if child == 0:
+            harness.close()
+            become_job(json.loads(request), *descriptors)
+            warden.main(quick_exit=bool(preload))
+            return
+        for descriptor in descriptors:
+            os.close(descriptor)
+        harness.send(json.dumps(child).encode())
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def become_job(request: dict[str, Any], lifeline: int, output: int) -> None:
+    os.setsid()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for descriptor, standard in ((lifeline, 0), (output, 1), (output, 2)):
+        os.dup2(descriptor, standard)
+    os.close(lifeline)
+    os.close(output)
+    os.chdir(request["folder"])
+    sys.path[:0] = request["overlays"]
+    os.environ["PYTHONPATH"] = os.pathsep.join([*request["overlays"], os.environ["PYTHONPATH"]])
+    # A fresh process would draw these seeds anew.
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.seed()
+
+
+if __name__ == "__main__":
+    main()

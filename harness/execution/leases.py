@@ -1,0 +1,102 @@
+"""Holding GPUs or cores against other jobs, in this invocation or any other.
+
+A lease is a file lock, so it ends when its holder does. Waiters queue with tickets, which are locked
+files too. Nobody takes a device that an earlier ticket wants, so small jobs cannot starve a large one.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from harness import progress
+
+_POLL_SECONDS = 0.05
+_QUIET_SECONDS = 2
+
+
+class Busy(Exception):
+    """Other people's work has held the devices for longer than we would wait."""
+
+
+@contextmanager
+def lease(
+    count: int, devices: Sequence[str], busy: Callable[[str], bool], patience: float
+) -> Iterator[list[str]]:
+    """Hold `count` of the devices, the earlier the better. `busy` tells of work that holds no lease."""
+    folder = _folder()
+    ticket = folder / f"{time.time_ns()}-{os.getpid()}-{threading.get_ident()}.ticket"
+    with ExitStack() as held:
+        with _lock(ticket.with_suffix(".live")), ExitStack() as waiting:
+            waiting.callback(_tear_up, ticket)
+            started = possible_at = time.monotonic()
+            announced, wanted = False, None
+            while True:
+                taken, foreign = _try_to_take(count, devices, busy, ticket, held)
+                if len(taken) == count:
+                    break
+                held.close()
+                # While others' work makes it impossible, let smaller jobs by.
+                possible = len(devices) - foreign >= count
+                if wanted != (wanted := " ".join(devices) * possible):
+                    ticket.write_text(wanted)
+                possible_at = time.monotonic() if possible else possible_at
+                if time.monotonic() - possible_at > patience:
+                    raise Busy(f"{foreign} of {len(devices)} stayed busy with other work for {patience:g} s")
+                if not announced and time.monotonic() - started > _QUIET_SECONDS:
+                    announced = True
+                    waiting.enter_context(progress.step(f"waiting for {count} of {len(devices)} devices"))
+                time.sleep(_POLL_SECONDS)
+        yield taken
+
+
+def _try_to_take(
+    count: int, devices: Sequence[str], busy: Callable[[str], bool], ticket: Path, held: ExitStack
+) -> tuple[list[str], int]:
+    """The devices taken, and how many were found busy."""
+    spoken_for, taken, foreign = _wanted_before(ticket), list[str](), 0
+    for device in devices:
+        if len(taken) < count and device not in spoken_for:
+            with suppress(Timeout), ExitStack() as one:
+                one.enter_context(_lock(ticket.parent / device).acquire(blocking=False))
+                if busy(device):
+                    foreign += 1
+                else:
+                    held.enter_context(one.pop_all())
+                    taken.append(device)
+    return taken, foreign
+
+
+def _wanted_before(ticket: Path) -> set[str]:
+    wanted: set[str] = set()
+    for other in ticket.parent.glob("*.ticket"):
+        if other.name < ticket.name:
+            try:
+                with _lock(other.with_suffix(".live")).acquire(blocking=False):
+                    _tear_up(other)  # its holder has died
+            except Timeout:
+                with suppress(FileNotFoundError):
+                    wanted.update(other.read_text().split())
+    return wanted
+
+
+def _tear_up(ticket: Path) -> None:
+    ticket.unlink(missing_ok=True)
+    ticket.with_suffix(".live").unlink(missing_ok=True)
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path, mode=0o666)
+
+
+def _folder() -> Path:
+    """One for the whole machine, whoever the user is and wherever their cache is."""
+    folder = Path(os.environ.get("REPRO_LEASE_DIR") or "/tmp/mlrepro-leases")
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o777)
+    return folder
