@@ -1,0 +1,2 @@
+# SGLang's own runtime: its scheduler, radix cache and model code.
+name: sglang

@@ -1,0 +1,1 @@
+path: liuhaotian/llava-v1.5-7b

@@ -1,0 +1,90 @@
+"""SGLang's prefix cache takes one image for the start of another (sgl-project/sglang#273)."""
+
+import math
+from dataclasses import replace
+
+import checkpoint
+from checks import GREEDY, Judge
+from prompts import Prompt, pair, png, words
+from reference import Reference
+from server import Server
+
+import repro_probe as probe
+
+params, seed = probe.params, probe.seed
+TILED, CACHE, COLLIDE = (
+    params["model"] == "llava-v1.6",
+    params["radix_cache"],
+    params["images"] == "colliding",
+)
+
+if params["scale"] == "tiny":
+    path = tokenizer_path = checkpoint.write(params["model"], seed)
+else:
+    path = params["model.path"]
+    tokenizer_path = path if TILED else "llava-hf/llava-1.5-7b-hf"  # LLaVA-1.5 has no processor of its own
+    if "llava" not in path:
+        probe.skip('SGLang ignores images unless model.path contains "llava"')
+reference = Reference(path, tokenizer_path, probe.device)
+server = Server(path, tokenizer_path, CACHE)
+judge = Judge(server, reference)
+vocabulary = reference.config.vocab_size
+
+# The report: the same prompt about one image and then another.
+width, height = map(int, params["image_size"].split("x"))
+images = pair(png(width, height, seed), png(width, height, seed + 1), vocabulary, COLLIDE)
+system, question = words(params["system_tokens"], seed), words(params["question_tokens"], seed + 1)
+first, second = (Prompt(system, None if params["images"] == "none" else each, question) for each in images)
+ask = judge.choose if params["call"] == "choices" else judge.generate
+ask("the first image", first)
+ask("the second image", second)
+
+# What that left in the cache is used again, and nothing prints.
+judge.generate("the second image again", replace(second, question=words(8, seed + 2)))
+
+# Nor does it for a request that is second in its batch, where the error lands on its neighbour.
+server.flush()
+judge.generate("the first image alone", replace(first, question=" yes"))
+neighbour = replace(first, question=" no" + words(8, seed + 3))
+judge.generate("both in one batch", neighbour, replace(second, question=" yes"))
+judge.expect_reuse("the first image again", neighbour, CACHE)
+
+# The remaining cases take small images. LLaVA-1.5 would pad a thin one with the same grey for all.
+small = [png(336, 28 if TILED else 336, seed + 2 + number) for number in range(17)]
+short = Prompt(" what is", small[0], " is the cat on a")
+server.flush()
+judge.score("a scored prompt", short)
+judge.choose("choices without an image", replace(short, image=None))
+
+# One pair proves little: any change to the hash would separate it.
+if COLLIDE and judge.all_right:
+    # An image's id must not be that of a word.
+    server.flush()
+    for word in checkpoint.WORDS:
+        server.generate(text=f"{short.system} {word}", sampling_params={"max_new_tokens": 0})
+    for image in small[:3]:
+        judge.generate("an image where a word was", replace(short, image=image))
+    # Nor are a few more bits enough.
+    server.flush()
+    for image in pair(small[0], small[1], math.lcm(vocabulary, 2**20, 32_000), collide=True):
+        judge.generate("hashes that share 20 bits", replace(short, image=image))
+    # The tiny vocabulary has 16 tokens, so two of 17 images must share any id that is taken from it.
+    server.flush()
+    for number, image in enumerate(small):
+        judge.generate(f"image {number} of a stream", replace(short, image=image))
+        judge.generate(f"image {number} of a stream again", replace(short, image=image, question=" no"))
+
+
+def two_questions_each() -> int:
+    server.flush()
+    prompts = [
+        replace(each, question=word + question) for word in (" yes", " no") for each in (first, second)
+    ]
+    for each in prompts:
+        server.generate(text=each.text, image_data=each.image_data, sampling_params=GREEDY)
+    return len(prompts)
+
+
+if not COLLIDE and judge.all_right:
+    probe.measure("requests/s", two_questions_each)
+server.close()
