@@ -1,0 +1,104 @@
+defaults:
+  - model: qwen2-vl
+  - backend: vllm
+
+title: Qwen2-VL on MMMU through lm-eval and vLLM
+report: https://github.com/EleutherAI/lm-evaluation-harness/issues/2720
+
+params:
+  apply_chat_template: false
+  max_images: 2 # 999 is lm-eval's default, as in the report's first command
+  max_model_len: 8192
+  batch_size: 4
+  dtype: float32
+allowed:
+  backend: [vllm, transformers]
+  apply_chat_template: [false, true]
+  max_images: {min: 1, max: 999}
+  max_model_len: {min: 512, max: 32768}
+  batch_size: {min: 1, max: 1024}
+  dtype: [float32, float16, bfloat16]
+
+signature:
+  type: AssertionError
+  file: vllm/model_executor/models/qwen2_vl.py
+  function: _expand_pad_tokens
+checks:
+  - prompt tokens match transformers
+  - generated tokens match transformers
+  - log-probabilities match transformers
+  - each question gets its own whole answer
+control:
+  apply_chat_template: true
+
+environment:
+  python: ">=3.11,<3.13"
+  as_of: 2025-03-10
+  under_test: [lm-eval==0.4.8, vllm==0.6.4.post1]
+  no_deps: [vllm] # it declares outlines, which needs a release of pyairports that is gone
+  requirements:
+    - torch==2.5.1
+    - torchvision==0.20.1
+    - transformers==4.46.3
+    - datasets==3.3.2
+    # What vLLM's offline engine imports.
+    - cloudpickle
+    - compressed-tensors==0.8.0
+    - einops
+    - gguf==0.10.0
+    - importlib-metadata
+    - mistral-common
+    - msgspec
+    - numpy<2
+    - openai
+    - prometheus-client
+    - py-cpuinfo
+    - pyzmq
+    - ray
+    - sentencepiece
+    - setuptools
+    - uvloop
+    # And on a GPU.
+    - nvidia-ml-py
+    - xformers==0.0.28.post3
+preload:
+  - torch
+  - datasets
+  - transformers.models.qwen2_vl.modeling_qwen2_vl
+  - transformers.models.llava.modeling_llava
+  - peft
+  - evaluate
+  - sklearn.metrics
+  - vllm
+
+sides:
+  bare-pad:
+    about: write the image token alone, as lm-eval's transformers back end does
+    patch: bare-pad.patch
+    expect: masked
+  after:
+    about: write the image token between its start and end markers
+    patch: fix.patch
+    expect: fixed
+
+stand_ins:
+  - name: checkpoint
+    detail: a seeded random two-layer Qwen2-VL, and a LLaVA for the models that already work
+  - name: data set
+    detail: six questions with seeded pictures, as MMMU's subject Art
+  - name: start-up
+    detail: only MMMU's tasks are indexed, no machine report is made, and vLLM starts no process or TCP store
+  - name: platform
+    detail: the CUDA wheel is told to use vLLM's own CPU back end and torch layers
+    only_on: cpu
+  - name: attention kernels
+    detail: reshape_and_cache and paged_attention in torch
+    only_on: cpu
+
+variants:
+  - when: {scale: full}
+    set:
+      gpus: 2
+      timeout: 14400
+      stand_ins: []
+      params: {dtype: float16, batch_size: 1}

@@ -1,0 +1,43 @@
+"""lm-eval sends vLLM images without Qwen2-VL's placeholder (EleutherAI/lm-evaluation-harness#2720)."""
+
+import sys
+from typing import Any
+
+import command
+import stand_ins
+from checks import Judge
+from lm_eval.__main__ import cli_evaluate
+from recording import Recording, record
+
+import repro_probe as probe
+from tiny.qwen2_vl import IMAGE
+
+
+def lm_eval(params: dict[str, Any]) -> Recording:
+    sys.argv = ["lm_eval", *command.arguments(params, probe.gpus)]
+    print(*sys.argv)
+    with record(params["backend"]) as recording:
+        cli_evaluate()
+    return recording
+
+
+def main() -> None:
+    params, tiny = dict(probe.params), probe.params["scale"] == "tiny"
+    if tiny:
+        stand_ins.install()
+        params["model.path"] = stand_ins.qwen2_vl_checkpoint()
+
+    recording = lm_eval(params)
+    if not Judge(params, placeholder=IMAGE).check(recording):
+        return
+    probe.measure("requests/s", recording.ask_again)
+
+    if tiny:
+        # The command works for models that take <image> as it is, and a fix must leave them so.
+        params |= {"model.path": stand_ins.llava_checkpoint(), "apply_chat_template": False}
+        Judge(params, placeholder="<image>").check(lm_eval(params))
+
+
+# With several GPUs, vLLM's workers may import this file.
+if __name__ == "__main__":
+    main()
