@@ -1,0 +1,2 @@
+# ms-swift's `swift infer`, on its PyTorch engine.
+name: swift

@@ -1,0 +1,1 @@
+path: stepfun-ai/GOT-OCR-2.0-hf

@@ -1,0 +1,1 @@
+path: stepfun-ai/GOT-OCR2_0
