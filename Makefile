@@ -32,7 +32,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy harness benchmarks --exclude harness/execution/child/
-	$(BIN)/mypy harness/execution/child/*.py --scripts-are-modules
+	MYPYPATH=harness/execution/child:harness/execution/importable $(BIN)/mypy -m server -m under_pytest
 	@for folder in repros/*/; do echo "mypy $$folder"; MYPYPATH=repros:harness/execution/importable \
 		$(BIN)/mypy --config-file repros/mypy.ini $$folder || exit 1; done
 

@@ -53,7 +53,10 @@ def second_side(scratch: Path) -> Iterator[Figure]:
     rope = scenario(BUG)
     before, patched = rope.sides[0], rope.sides[-1]
     other = replace(
-        before, packages=with_installed(before.packages, ["verl==0.4.1"]), lock_file=scratch / "lock.txt"
+        before,
+        packages=with_installed(before.packages, ["verl==0.4.1"]),
+        lock_file=scratch / "lock.txt",
+        over=before,
     )
     write_locks([other])
     with closing(Cache()) as cache:

@@ -27,9 +27,9 @@ from harness.results.folder import ResultsFolder
 from harness.results.records import Comparison, Run, this_host
 from harness.results.summary import notes, side_results
 from harness.scenario.resolve import Scenario, parameters
-from harness.scenario.schema import BEFORE, Config
+from harness.scenario.schema import BEFORE, Config, Signature
 from harness.scenario.sides import Side
-from harness.verdict.outcome import Finding, judge_run
+from harness.verdict.outcome import Finding, judge_run, signature_from
 from harness.verdict.rules import Status, worst
 from harness.verdict.tracebacks import Error
 
@@ -72,12 +72,24 @@ def compare(scenario: Scenario, bench: Workbench) -> Comparison:
                 devices = held.enter_context(hold(placement, scenario.config.timeout))
         except Busy as error:
             ready = _environments(scenario, bench.builder, replace(placement, skip=f"GPUs: {error}"))
-        recorder = _Recorder(scenario, bench, placement.device, devices)
-        for repeat in range(scenario.config.repeats):
-            for config in filter(None, (scenario.config, scenario.control)):
-                for side in scenario.sides:
-                    recorder.run(side, ready[side.name], config, repeat)
+        recorder = _Recorder(scenario, bench, placement.device, devices, scenario.config.signature)
+        for side, config, repeat in _order(scenario):
+            recorder.run(side, ready[side.name], config, repeat)
     return recorder.conclude(list(_left_out(ready)))
+
+
+def _order(scenario: Scenario) -> list[tuple[Side, Config, int]]:
+    """Sides take turns, so that a drift in the machine's speed meets them alike."""
+    configs = list(filter(None, (scenario.config, scenario.control)))
+    runs = [
+        (side, config, repeat)
+        for repeat in range(scenario.config.repeats)
+        for config in configs
+        for side in scenario.sides
+    ]
+    if scenario.config.signature is None:  # it is still to be learnt from `before`
+        runs.sort(key=lambda run: run[0].name != BEFORE)
+    return runs
 
 
 def _environments(
@@ -112,6 +124,7 @@ class _Recorder:
     bench: Workbench
     device: str
     devices: Devices
+    signature: Signature | None
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
     runs: list[Run] = field(default_factory=list)
     checks_of_before: dict[bool, list[str]] = field(default_factory=dict)
@@ -128,11 +141,11 @@ class _Recorder:
             label = [self.scenario.bug, side.name, *["control"] * control, *[str(repeat + 1)] * bool(repeat)]
             with progress.step(f"running {' '.join(label)}"):
                 job = Job(self.scenario, config, environment, self.devices)
-                finding, measured = self._observe(job, f"logs/{'.'.join(label)}.{self.id[:8]}.log")
+                finding, measured = self._observe(side, job, f"logs/{'.'.join(label)}.{self.id[:8]}.log")
         for patch in side.patches:
             self.bench.folder.keep(f"patches/{patch.digest}.patch", patch.text)
         record = Run(
-            **self._common(config, side.arguments or ("--side", BEFORE)),
+            **self._common(config, side.arguments),
             **structs.asdict(finding),
             **measured,
             side=side.name,
@@ -152,6 +165,7 @@ class _Recorder:
             **self._common(config, arguments),
             title=config.title,
             report=config.report,
+            signature=self.signature,
             env=config.env,
             exploring=self.scenario.exploring,
             sides=sides,
@@ -161,7 +175,7 @@ class _Recorder:
         self.bench.folder.append(comparison)
         return comparison
 
-    def _observe(self, job: Job, log: str) -> tuple[Finding, dict[str, Any]]:
+    def _observe(self, side: Side, job: Job, log: str) -> tuple[Finding, dict[str, Any]]:
         environment = job.environment
         self.bench.folder.keep(f"locks/{environment.lock.digest}.txt", environment.lock.text)
         measured: dict[str, Any] = {
@@ -174,10 +188,18 @@ class _Recorder:
             seen = run_job(job, self.bench.servers, self.bench.folder.path / log)
         except SetupError as error:
             return _setup_failed(error), measured
-        required = self.checks_of_before.setdefault(
-            job.config is self.scenario.control, [*seen.events.checks]
-        )
-        return judge_run(seen, job.config, self.scenario.script, required), {
+        control = job.config is self.scenario.control
+        required = self.checks_of_before.setdefault(control, [*seen.events.checks, *seen.events.expected])
+
+        def judge() -> Finding:
+            config = (
+                job.config if job.config.signature else structs.replace(job.config, signature=self.signature)
+            )
+            return judge_run(seen, config, self.scenario.script, required)
+
+        if self.signature is None and side.name == BEFORE and not control:
+            self.signature = signature_from(judge())
+        return judge(), {
             **measured,
             "throughput": seen.events.throughput,
             "seconds": round(seen.seconds, 3),

@@ -1,6 +1,7 @@
 """Reading the files that users hand us."""
 
 import hashlib
+import re
 from pathlib import Path
 
 from harness.errors import InputError
@@ -18,6 +19,11 @@ def read_input(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit >> 10:,} KiB")
     return data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+
+
+def without_credentials(text: str) -> str:
+    """`git@` is the user that ssh needs, and no secret."""
+    return re.sub(r'(?<=://)(?!git@)[^/@\s"\\]+@', "", text)
 
 
 def digest(*parts: str) -> str:

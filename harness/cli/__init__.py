@@ -6,14 +6,23 @@ import sys
 
 import click
 
-from harness.cli import browse, doctor, env, run
+from harness.cli import bisect, browse, check, doctor, env, new, run
 from harness.errors import InputError, SetupError
 
 INTERRUPTED = 130
 
 
 @click.group(
-    commands=[browse.list_bugs, browse.show_bug, run.run, env.env, doctor.doctor],
+    commands=[
+        browse.list_bugs,
+        browse.show_bug,
+        run.run,
+        check.check,
+        bisect.bisect,
+        new.new,
+        env.env,
+        doctor.doctor,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="mlrepro")

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 Command = Callable[..., Any]
+FIX_FORMS = "a patch, a requirement, a wheel, a git URL or a checkout"
 PATH = click.Path(path_type=Path)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on standard output.")
@@ -23,12 +24,25 @@ results = click.option(
     "--results", type=PATH, default="results", metavar="DIR", help="Where results are stored [results]."
 )
 bug_and_overrides = click.argument("words", nargs=-1, metavar="BUG [KEY=VALUE]...")
+overrides = click.argument("words", nargs=-1, metavar="[KEY=VALUE]...")
 every_bug = click.option("--all", "every_bug", is_flag=True, help="Every bug in the catalog.")
 sides = click.option(
     "--side", "sides", multiple=True, metavar="NAME", help="Only this side, beside `before`. Repeatable."
 )
 junit = click.option("--junit", type=PATH, metavar="FILE", help="Write JUnit XML.")
 markdown = click.option("--markdown", type=PATH, metavar="FILE", help="Write a Markdown summary.")
+
+
+def script(command: Command) -> Command:
+    """The options that fill `ScriptOptions`."""
+    requirements = click.option(
+        "--with", "requirements", multiple=True, metavar="REQ", help="What else the script needs. Repeatable."
+    )
+    match = click.option(
+        "--match", metavar="REGEX", help="A line of output that shows the bug [the way `before` fails]."
+    )
+    python = click.option("--python", metavar="VERSION", help="The Python to run on, such as 3.10.")
+    return requirements(match(python(command)))
 
 
 def outputs(command: Command) -> Command:

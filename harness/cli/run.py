@@ -17,8 +17,8 @@ from harness.cli import options
     "--fix",
     "fixes",
     multiple=True,
-    metavar="PATCH",
-    help="Judge your own fix, laid over `before`. Repeatable.",
+    metavar="FIX",
+    help=f"Judge your own fix: {options.FIX_FORMS}. Repeatable.",
 )
 @options.catalogs
 @options.outputs
@@ -32,6 +32,8 @@ def run(
 ) -> int:
     """Reproduce a bug and judge its fixes."""
     from harness.cli.selection import select
-    from harness.cli.session import Outputs, run_and_report
+    from harness.cli.session import Outputs, Session
 
-    return run_and_report(select(words, catalogs, every_bug, sides, fixes), Outputs(**outputs))
+    selected = select(words, catalogs, every_bug, sides, fixes)
+    with Session(Outputs(**outputs)) as session:
+        return session.run(selected)

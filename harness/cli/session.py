@@ -1,8 +1,8 @@
 """Run the selected scenarios, and report on them in each form that was asked for."""
 
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from harness.cli.selection import Selected
 from harness.comparison import Workbench, compare_all
@@ -11,6 +11,7 @@ from harness.report import ci, terminal
 from harness.report.console import show
 from harness.report.documents import show_json
 from harness.results.folder import ResultsFolder
+from harness.results.records import Comparison
 from harness.verdict.rules import Status, worst
 
 
@@ -22,28 +23,42 @@ class Outputs:
     markdown: Path | None = None
 
 
-def run_and_report(selected: Selected, outputs: Outputs) -> Status:
-    files = [
-        (path, form) for path, form in ((outputs.junit, ci.junit), (outputs.markdown, ci.markdown)) if path
-    ]
-    for path, _ in files:
-        require_writable(path)
-    folder = ResultsFolder(outputs.results)
-    comparisons = []
-    with closing(Workbench(folder)) as bench:
-        for comparison in compare_all(selected.scenarios, bench):
-            comparisons.append(comparison)
-            if not outputs.as_json:
+class Session:
+    def __init__(self, outputs: Outputs) -> None:
+        self._outputs = outputs
+        forms = ((outputs.junit, ci.junit), (outputs.markdown, ci.markdown))
+        self._files = [(path, form) for path, form in forms if path]
+        for path, _ in self._files:
+            require_writable(path)
+        self.bench = Workbench(ResultsFolder(outputs.results))
+        self.comparisons: list[Comparison] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.bench.close()
+
+    def run(self, selected: Selected) -> Status:
+        for comparison in compare_all(selected.scenarios, self.bench):
+            self.comparisons.append(comparison)
+            if not self._outputs.as_json:
                 terminal.print_comparison(comparison)
-    if outputs.as_json:
-        show_json({"comparisons": comparisons, "refused": selected.refused, "results": str(folder.path)})
-    else:
-        if len(comparisons) + len(selected.refused) > 1:
-            terminal.print_summary(comparisons, selected.refused)
-        show(f"logs and records: {outputs.results / folder.path.name}")
-    for path, form in files:
-        path.write_text(form(comparisons), encoding="utf-8")
-    return Status.BAD_INPUT if selected.refused else worst(Status(each.status) for each in comparisons)
+        self._report(selected)
+        return (
+            Status.BAD_INPUT if selected.refused else worst(Status(each.status) for each in self.comparisons)
+        )
+
+    def _report(self, selected: Selected) -> None:
+        folder = self.bench.folder.path
+        if self._outputs.as_json:
+            show_json({"comparisons": self.comparisons, "refused": selected.refused, "results": str(folder)})
+        else:
+            if len(self.comparisons) + len(selected.refused) > 1:
+                terminal.print_summary(self.comparisons, selected.refused)
+            show(f"logs and records: {self._outputs.results / folder.name}")
+        for path, form in self._files:
+            path.write_text(form(self.comparisons), encoding="utf-8")
 
 
 def require_writable(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Build what a side runs in: a base of locked packages, and small overlays for what differs."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,14 +11,16 @@ from packaging.utils import canonicalize_name
 
 from harness import progress
 from harness.environment import patching
+from harness.environment.bytecode import share_bytecode
 from harness.environment.cache import Cache
 from harness.environment.interpreter import Interpreter, find_interpreter, host_interpreter
-from harness.environment.lock import Lock, Pin, read_lock, requirements_text, resolve_lock
+from harness.environment.lock import Lock, Pin, requirements_text
+from harness.environment.locking import Locked, lock_side
 from harness.environment.tools import uv
 from harness.errors import SetupError
-from harness.files import digest
+from harness.files import digest, without_credentials
 from harness.scenario.resolve import Scenario
-from harness.scenario.schema import Packages, package_name
+from harness.scenario.schema import package_name
 from harness.scenario.sides import Side
 
 # Past this a side gets a base of its own: torch and its CUDA libraries must lie in one folder.
@@ -34,6 +37,7 @@ class Environment:
     """Searched before the interpreter's own packages, in this order."""
     lock: Lock
     packages: dict[str, str]
+    modules_under_test: tuple[str, ...]
     patched: Path | None = None
     """The patched packages, searched before the overlays."""
     left_out: tuple[str, ...] = ()
@@ -46,12 +50,12 @@ class Builder:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._failures: dict[str, SetupError] = {}
-        self._locks: dict[tuple[Packages, Path | None], Lock] = {}
+        self._locked: dict[tuple[Side, bool], Locked] = {}
         self._built: dict[object, Environment] = {}
         self._one_at_a_time = threading.Lock()
 
     def build(self, scenario: Scenario, side: Side) -> Environment:
-        key = (scenario.config.env, scenario.config.python, scenario.sides[0], side)
+        key = (scenario.config.env, scenario.config.python, side)
         if key not in self._built:
             try:
                 with self._one_at_a_time:
@@ -60,65 +64,71 @@ class Builder:
                 raise SetupError(f"cannot build in {self._cache.root}: {error.strerror or error}") from error
         return self._built[key]
 
-    def _lock(self, side: Side) -> Lock:
-        key = (side.packages, side.lock_file)
-        if key not in self._locks:
-            if side.lock_file:
-                self._locks[key] = read_lock(side.lock_file, side.packages)
-            else:
-                self._locks[key] = resolve_lock(side.packages, find_interpreter(side.packages.python))
-        return self._locks[key]
+    def locked(self, side: Side, host: Interpreter | None = None) -> Locked:
+        key = (side, host is not None)
+        if key not in self._locked:
+            over = self.locked(side.over, host) if side.over else None
+            python = host or find_interpreter(side.packages.python)
+            self._locked[key] = lock_side(side, python, self._cache, over, host is not None)
+        return self._locked[key]
 
     def _build(self, scenario: Scenario, side: Side) -> Environment:
-        lock = self._lock(side)
-        under_test = set(map(package_name, side.packages.under_test))
-        if scenario.config.env == "host":
-            python = host_interpreter(scenario.config.python)
-            present = _versions(python.import_paths)
+        host = host_interpreter(scenario.config.python) if scenario.config.env == "host" else None
+        locked = self.locked(side, host)
+        under_test = set(map(package_name, locked.packages.under_test))
+        if host:
+            python, present = host, _versions(host.import_paths)
             extra = [
                 pin
-                for name, pin in lock.pins(python).items()
+                for name, pin in locked.lock.pins(host).items()
                 if name in under_test and str(pin.requirement.specifier) != f"=={present.get(name)}"
             ]
         else:
-            python, extra = self._base(scenario, side)
+            python, extra = self._base(locked, self.locked(side.over or side))
         overlays = (self._overlay(python, extra),) if extra else ()
         paths = (*overlays, *python.import_paths)
-        environment = Environment(python, overlays, lock, _versions(paths))
+        installed = _distributions(paths)
+        tested = [installed[name] for name in sorted(under_test & installed.keys())]
+        environment = Environment(python, overlays, locked.lock, _versions(paths), _top_level_modules(tested))
         if not side.patches:
             return environment
-        installed = _distributions(paths)
-        patched = self._patched(side, [installed[name] for name in sorted(under_test & installed.keys())])
+        patched = self._patched(side, tested)
         left_out = (patched / "left-out.txt").read_text("utf-8").splitlines()
         return replace(environment, patched=patched / SITE, left_out=tuple(left_out))
 
-    def _base(self, scenario: Scenario, side: Side) -> tuple[Interpreter, list[Pin]]:
+    def _base(self, locked: Locked, shared: Locked) -> tuple[Interpreter, list[Pin]]:
         """The virtual environment to start from, and the pins to lay over it."""
-        python = find_interpreter(side.packages.python)
-        lock, shared = self._lock(side), self._lock(scenario.sides[0])
-        pins, shared_pins = lock.pins(python), shared.pins(python)
-        extra = [pin for name, pin in pins.items() if pin != shared_pins.get(name)]
+        python = find_interpreter(locked.packages.python)
+        pins, shared_pins = locked.lock.pins(python), shared.lock.pins(python)
+        extra = [
+            pin for name, pin in pins.items() if name not in shared_pins or pin.text != shared_pins[name].text
+        ]
         if shared_pins.keys() <= pins.keys() and len(extra) <= MAX_OVERLAY_PACKAGES:
-            lock, pins, side = shared, shared_pins, scenario.sides[0]
+            locked, pins = shared, shared_pins
         else:
             extra = []
-        about = f"{', '.join(side.packages.under_test)} on Python {python.version}"
+        names = without_credentials(", ".join(locked.packages.under_test))
+        about, site = (
+            f"{names} on Python {python.version}",
+            Path("venv", "lib", f"python{python.minor_version}", SITE),
+        )
 
         def create(folder: Path) -> None:
-            size = lock.header("download")
+            size = locked.lock.header("download")
             download = f", up to {size} to download and twice that on disk" if size else ""
             progress.say(f"first run: {len(pins)} packages to install{download}")
             with progress.step(f"installing {about}"):
                 uv("venv", "--no-project", "--relocatable", "--python", python.path, folder / "venv")
                 _install(pins.values(), "--python", folder / "venv" / "bin" / "python")
+                recent = sorted(self._cache.entries(), key=lambda entry: entry.last_used, reverse=True)
+                share_bytecode([entry.path / site for entry in recent], folder / site)
 
         key = digest("base", str(python.path), python.version, requirements_text(pins.values()))
-        venv = self._entry(key, about, create) / "venv"
-        site = venv / "lib" / f"python{python.minor_version}" / SITE
-        return Interpreter(venv / "bin" / "python", python.version, (site,)), extra
+        base = self._entry(key, about, create)
+        return Interpreter(base / "venv" / "bin" / "python", python.version, (base / site,)), extra
 
     def _overlay(self, python: Interpreter, pins: Sequence[Pin]) -> Path:
-        about = f"overlay of {', '.join(str(pin.requirement) for pin in pins)}"
+        about = without_credentials(f"overlay of {', '.join(str(pin.requirement) for pin in pins)}")
 
         def create(folder: Path) -> None:
             with progress.step(f"installing an {about}"):
@@ -156,6 +166,11 @@ def _distributions(paths: Sequence[Path]) -> dict[str, Distribution]:
     """Each package that an import would find."""
     found = reversed(list(distributions(path=list(map(str, paths)))))
     return {canonicalize_name(name): package for package in found if (name := package.name)}
+
+
+def _top_level_modules(packages: Iterable[Distribution]) -> tuple[str, ...]:
+    records = "".join(package.read_text("RECORD") or "" for package in packages)
+    return tuple(sorted(set(re.findall(r"(?m)^(\w+)(?:/__init__)?\.py,", records))))
 
 
 def _versions(paths: Sequence[Path]) -> dict[str, str]:

@@ -38,7 +38,7 @@ class Cache:
     def close(self) -> None:
         self._holds.close()
 
-    def get(self, key: str, about: str, build: Callable[[Path], None]) -> Path:
+    def get(self, key: str, about: str, build: Callable[[Path], object]) -> Path:
         path = self._entries / key
         if key in self._held:
             return path

@@ -14,10 +14,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.environment.interpreter import Interpreter, find_interpreter
-from harness.environment.releases import find_releases
+from harness.environment.releases import day_after_release, find_releases
 from harness.environment.tools import uv
 from harness.errors import SetupError
-from harness.files import digest, read_input
+from harness.files import digest, read_input, without_credentials
 from harness.scenario.schema import Packages, package_name
 from harness.scenario.sides import Side
 
@@ -79,22 +79,24 @@ def write_locks(sides: Sequence[Side]) -> list[Path]:
     for side in sides:
         if side.lock_file and side.lock_file not in locks:
             python = find_interpreter(side.packages.python)
-            locks[side.lock_file] = resolve_lock(side.packages, python, next(iter(locks.values()), None))
-            _write_lock(side.lock_file, side.packages, locks[side.lock_file], python)
+            as_of = side.packages.as_of or day_after_release(side.packages.under_test, python)
+            dated = msgspec.structs.replace(side.packages, as_of=as_of)
+            locks[side.lock_file] = resolve_lock(dated, python, next(iter(locks.values()), None))
+            partial = side.lock_file.with_suffix(".partial")
+            partial.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_text(committed_text(side.packages, locks[side.lock_file], python), encoding="utf-8")
+            partial.replace(side.lock_file)
     return list(locks)
 
 
-def _write_lock(path: Path, packages: Packages, lock: Lock, python: Interpreter) -> None:
+def committed_text(packages: Packages, lock: Lock, python: Interpreter) -> str:
     releases = find_releases(requirements_text(lock.pins(python).values()), python, "--no-deps")
-    header = (
+    return (
         "# Written by `repro env lock`.\n"
         f"# inputs: {_inputs(packages)}\n"
         f"# download: {sum(each.download_bytes for each in releases) / 1e6:,.0f} MB\n"
+        + without_credentials(requirements_text(lock.all_pins))
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    partial.write_text(header + requirements_text(lock.all_pins), encoding="utf-8")
-    partial.replace(path)
 
 
 def resolve_lock(packages: Packages, python: Interpreter, prefer: Lock | None = None) -> Lock:

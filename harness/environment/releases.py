@@ -1,13 +1,19 @@
 """What the user's index says of a package's releases, asked through uv."""
 
+import logging
+import re
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
 from typing import Any
 
+from packaging.version import Version
+
 from harness.environment.interpreter import Interpreter
 from harness.environment.tools import uv
+from harness.errors import InputError, SetupError
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,34 @@ def find_releases(requirements: str, python: Interpreter, *options: str) -> tupl
     """What uv would install for these requirements, one a line."""
     command = ("pip", "compile", "-", "--format", "pylock.toml", "--python", str(python.path), *options)
     return tuple(map(_release, tomllib.loads(uv(*command, stdin=requirements)).get("packages", [])))
+
+
+def day_after_release(requirements: Sequence[str], python: Interpreter) -> date | None:
+    """The date to resolve as of: a release's dependencies are often published along with it."""
+    days = [each.uploaded for each in find_releases("\n".join(requirements), python, "--no-deps")]
+    return max(filter(None, days)) + timedelta(days=1) if days and all(days) else None
+
+
+def list_versions(name: str) -> tuple[list[Version], list[Version]]:
+    """The releases that are not yanked, and all of them, whether or not they would install here."""
+    from unearth import PackageFinder  # slow to import, and only `bisect` needs it
+
+    # uv cannot list releases, but it says where the user's settings tell it to look.
+    emitted = uv("pip", "compile", "-", "--no-header", "--emit-index-url", "--emit-find-links")
+    indexes = re.findall(r"(?m)^--(?:extra-)?index-url (.+)", emitted)
+    links = re.findall(r"(?m)^--find-links (.+)", emitted)
+    if not (indexes or links):
+        raise SetupError("uv's settings name no index to list releases from")
+    finder = PackageFinder(index_urls=indexes, find_links=links, ignore_compatibility=True)
+    logging.getLogger("unearth").addHandler(logging.NullHandler())
+    try:
+        files = list(finder.find_all_packages(name, allow_yanked=True))
+    except Exception as error:  # its HTTP client's errors have no common public type
+        raise SetupError(f"cannot list the releases of {name}: {error}") from error
+    if not files:
+        raise InputError(f"the index lists no package {name!r}")
+    usable = {Version(file.version) for file in files if file.version and not file.link.is_yanked}
+    return sorted(usable), sorted({Version(file.version) for file in files if file.version})
 
 
 def _release(package: dict[str, Any]) -> Release:

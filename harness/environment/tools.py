@@ -17,7 +17,11 @@ def uv(*arguments: str | Path, stdin: str = "") -> str:
     return run_tool(find_uv_bin(), "--color=never", "--no-progress", "--quiet", *arguments, stdin=stdin)
 
 
-def run_tool(*command: str | Path, stdin: str = "") -> str:
+def git(folder: Path, *arguments: str | Path, tolerate: int = 0) -> str:
+    return run_tool("git", "--no-optional-locks", "-C", folder, *arguments, tolerate=tolerate)
+
+
+def run_tool(*command: str | Path, stdin: str = "", tolerate: int = 0) -> str:
     """The program's output. It dies with the harness, so that no download outlives a `kill -9`."""
     program = Path(command[0]).name
     try:
@@ -31,7 +35,7 @@ def run_tool(*command: str | Path, stdin: str = "") -> str:
         )
     except OSError as error:
         raise SetupError(f"cannot run {command[0]}: {error.strerror}") from error
-    if done.returncode:
+    if done.returncode not in (0, tolerate):
         cause = " ".join(done.stderr.split()).removeprefix("error: ") or f"exit status {done.returncode}"
         raise SetupError(f"{program}: {cause if len(cause) < 1500 else f'{cause[:700]} … {cause[-700:]}'}")
     return done.stdout

@@ -40,6 +40,8 @@ class _Event(Struct):
 @dataclass
 class Events:
     checks: dict[str, Check] = field(default_factory=dict)
+    expected: list[str] = field(default_factory=list)
+    """Checks that a crash cut short."""
     throughput: Throughput | None = None
     skip: str | None = None
     traceback: str | None = None
@@ -60,6 +62,8 @@ def read_events(path: Path) -> Events:
                     events.checks[event.name] = Check(event.name, event.ok, event.detail)
             elif event.event == "throughput":
                 events.throughput = Throughput(event.unit, event.samples)
+            elif event.event == "expect":
+                events.expected.append(event.name)
             elif event.event == "skip":
                 events.skip = event.reason
             elif event.event == "exception":

@@ -62,8 +62,11 @@ class Observation:
 
 def describe(job: Job, scratch: Path) -> None:
     """Write what the probe reads. Nothing in it names the side."""
+    _, selector, node = job.config.script.partition("::")
     description = {
         "script": str(job.scenario.script),
+        "pytest": f"{job.scenario.script}{selector}{node}" if job.config.pytest else None,
+        "under_test": job.environment.modules_under_test,
         "params": parameters(job.config),
         "seed": job.config.seed,
         "device": "cuda" if job.devices.gpus else "cpu",

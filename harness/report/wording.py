@@ -16,8 +16,9 @@ def printable(text: str) -> str:
 def where(comparison: Comparison) -> str:
     gpus = comparison.gpus
     device = f"{len(gpus)}× {gpus[0].name}" if gpus else comparison.device
+    scale = comparison.params["scale"]
     host = " · host packages" * (comparison.env == "host")
-    return f"{device} · {comparison.params['scale']} scale{host}"
+    return f"{device}{f' · {scale} scale' * (scale != 'script')}{host}"
 
 
 def outcome(side: SideResult) -> str:

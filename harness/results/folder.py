@@ -1,7 +1,6 @@
 """The folder that one invocation writes. Nothing in it is ever rewritten."""
 
 import os
-import re
 import secrets
 import threading
 from datetime import UTC, datetime
@@ -10,11 +9,10 @@ from pathlib import Path
 import msgspec
 
 from harness.errors import InputError, SetupError
+from harness.files import without_credentials
 from harness.results.records import Record
 
 RECORDS = "records.jsonl"
-
-_URL_CREDENTIALS = re.compile(rb"(?<=://)[^/@\s\"\\]+@")
 
 
 class ResultsFolder:
@@ -29,21 +27,22 @@ class ResultsFolder:
             raise SetupError(f"cannot write results in {results}: {error.strerror}") from error
 
     def append(self, record: Record) -> None:
-        self._write(RECORDS, msgspec.json.encode(record) + b"\n")
+        self._write(RECORDS, msgspec.json.encode(record).decode() + "\n")
 
     def keep(self, name: str, text: str) -> None:
         """Store a lock or a patch once. Its name holds its digest."""
-        self._write(name, text.encode(errors="surrogateescape"), once=True)
+        self._write(name, text, once=True)
 
-    def _write(self, name: str, data: bytes, once: bool = False) -> None:
+    def _write(self, name: str, text: str, once: bool = False) -> None:
         path = self.path / name
+        stored = text if path.suffix == ".patch" else without_credentials(text)
         try:
             with self._writing:
                 if once and path.exists():
                     return
                 path.parent.mkdir(exist_ok=True)
                 with path.open("ab") as file:
-                    file.write(data if path.suffix == ".patch" else _URL_CREDENTIALS.sub(b"", data))
+                    file.write(stored.encode(errors="surrogateescape"))
                     file.flush()
                     os.fsync(file.fileno())
         except OSError as error:

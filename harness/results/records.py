@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from harness.execution.events import Check, Throughput
 from harness.execution.gpus import Gpu
-from harness.scenario.schema import Outcome, StandIn, Verdict
+from harness.scenario.schema import Outcome, Signature, StandIn, Verdict
 from harness.verdict.speed import Speed
 from harness.verdict.tracebacks import Error
 
@@ -100,6 +100,7 @@ class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
 
     title: str
     report: str
+    signature: Signature | None
     env: str
     exploring: bool
     sides: tuple[SideResult, ...]

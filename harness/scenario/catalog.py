@@ -1,5 +1,6 @@
 """Where bugs are found: the built-in `configs/` and `repros/`, and a team's own."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ _PACKAGE = Path(__file__).parent.parent
 BUILTIN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parent
 
 MAX_CONFIG_BYTES = 256 << 10
+_MAX_DEPTH_OR_ALIASES = 16
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,34 @@ class Catalog:
 
 
 class _Loader(yaml.CSafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+    """Refuses what PyYAML would silently change: a repeated key, and a version that reads as a number."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+                raise _refusal(key, f"{key.value} is given twice")
             seen.add(str(key.value))
+            for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if item.tag.endswith(":float") and re.fullmatch(r"\d+\.\d+0", item.value):
+                    number = float(item.value)
+                    advice = f"put a version in quotes, or write the number as {number}"
+                    raise _refusal(item, f"{key.value}: {item.value} would be read as {number}; {advice}")
         return super().construct_mapping(node, deep)
+
+
+def _refusal(place: Any, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)
+
+
+def _require_modest(text: str) -> None:
+    """A small file can still be deep enough to overflow the stack, or expand without end."""
+    depth = aliases = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        if max(depth, aliases) > _MAX_DEPTH_OR_ALIASES:
+            raise _refusal(event, f"more than {_MAX_DEPTH_OR_ALIASES} levels or aliases")
 
 
 # OmegaConf holds no dates; the schema reads them from text.
@@ -73,10 +94,15 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 def read_yaml(path: Path) -> dict[str, Any]:
     text = read_input(path, MAX_CONFIG_BYTES)
     try:
+        _require_modest(text)
         document = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        hint = "; YAML is indented with spaces, not tabs" if "\t" in text.split("\n")[line] else ""
+        hint = (
+            "; YAML is indented with spaces, not tabs"
+            if "\t" in "".join(text.split("\n")[line : line + 1])
+            else ""
+        )
         raise InputError(f"{path}: line {line + 1}: {error.problem}{hint}") from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise InputError(f"{path}: not UTF-8 text") from error

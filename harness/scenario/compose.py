@@ -61,7 +61,7 @@ def compose_config(catalog: Catalog, bug: Bug, values: Mapping[str, Any]) -> dic
             path = key if key in (*SETTINGS, "model.path") else f"params.{key}"
             OmegaConf.update(config, path, values[key], merge=False)
         return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
-    except (HydraException, OmegaConfBaseException, TypeError) as error:
+    except (HydraException, OmegaConfBaseException, TypeError, ValueError) as error:
         where = getattr(error, "full_key", None)
         raise InputError(f"{f'{where}: ' if where else ''}{str(error).splitlines()[0]}") from error
 

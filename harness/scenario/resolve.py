@@ -26,6 +26,7 @@ class Scenario:
     script: Path
     import_paths: tuple[Path, ...]
     sides: tuple[Side, ...]
+    overridden: frozenset[str]
     exploring: bool
     command: tuple[str, ...]
     """Repeats the scenario, once a side's own arguments are added."""
@@ -52,7 +53,7 @@ def resolve(catalog: Catalog, bug: Bug, overrides: Sequence[Override] = ()) -> S
         config = _config(catalog, bug, values) if values else plain
         control = _control(catalog, bug, config, values) if config.control else None
         sides = declared_sides(config, bug.folder)
-        script = bug.folder / config.script
+        script = bug.folder / config.script.partition("::")[0]
         if not script.is_file():
             raise InputError(f'script: no file "{config.script}" in {bug.folder}')
     if "model.path" in values and not config.scale.downloads:
@@ -66,6 +67,7 @@ def resolve(catalog: Catalog, bug: Bug, overrides: Sequence[Override] = ()) -> S
         script=script,
         import_paths=tuple(root / "repros" for root in reversed(catalog.roots)),
         sides=sides,
+        overridden=frozenset(values),
         exploring=any(values[key] != defaults[key] for key in values.keys() - _NOT_EXPLORING),
         command=(
             *("repro", "run", bug.id),

@@ -1,6 +1,7 @@
 """What a bug's config may hold once it is composed. docs/scenarios.md describes each key."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -25,14 +26,14 @@ def package_name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
-def _require_regex(pattern: str | None) -> None:
+def require_regex(pattern: str | None) -> None:
     try:
         re.compile(pattern or "")
     except re.error as error:
         raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
 
 
-def _require_requirements(requirements: tuple[str, ...]) -> None:
+def require_requirements(requirements: Iterable[str]) -> None:
     for requirement in requirements:
         try:
             Requirement(requirement)
@@ -59,8 +60,8 @@ class Signature(Section, frozen=True):
     def __post_init__(self) -> None:
         if not (self.is_exception or self.printed or self.check or self.outcome):
             raise ValueError("an empty signature would match any failure")
-        _require_regex(self.message)
-        _require_regex(self.printed)
+        require_regex(self.message)
+        require_regex(self.printed)
 
 
 class Packages(Section, frozen=True):
@@ -73,7 +74,7 @@ class Packages(Section, frozen=True):
     as_of: date | None = None
 
     def __post_init__(self) -> None:
-        _require_requirements((*self.under_test, *self.requirements, *self.no_deps))
+        require_requirements((*self.under_test, *self.requirements, *self.no_deps))
         SpecifierSet(self.python)
 
 
@@ -84,7 +85,7 @@ class SideConfig(Section, frozen=True):
     about: str = ""
 
     def __post_init__(self) -> None:
-        _require_requirements(self.install)
+        require_requirements(self.install)
 
 
 class StandIn(Section, frozen=True):
@@ -99,7 +100,7 @@ class Bounds(Section, frozen=True):
     pattern: str | None = None
 
     def __post_init__(self) -> None:
-        _require_regex(self.pattern)
+        require_regex(self.pattern)
 
 
 class Scale(Section, frozen=True):
@@ -139,6 +140,7 @@ class Config(Settings, frozen=True):
     backend: Backend | None = None
     report: str = ""
     script: str = "repro.py"
+    pytest: bool = False
     locks: str = "locks"
     params: dict[str, Any] = {}
     allowed: dict[str, list[Any] | Bounds] = {}

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from harness.execution.events import Check
 from harness.execution.job import Observation
-from harness.scenario.schema import Config, Outcome
-from harness.verdict.signature import matches
+from harness.scenario.schema import Config, Outcome, Signature
+from harness.verdict.signature import matches, signature_of
 from harness.verdict.tracebacks import Error, parse_tracebacks
 
 NOT_REPORTED = "not reported"
@@ -50,7 +50,12 @@ def judge_run(seen: Observation, config: Config, script: Path, also_required: Se
     elif outcome == "pass" and not all(check.ok for check in checks):
         outcome = "wrong"
 
-    if signature := config.signature:
+    signature = config.signature
+    own_fault = outcome == "crash" and error is not None and _is_own_fault(error, script)
+    # A traceback quotes the script, so a printed signature can match the line that holds a typo.
+    if own_fault and signature and signature.printed and not re.search(signature.printed, str(error)):
+        signature = None
+    if signature:
         in_threads = [each for text in seen.events.thread_tracebacks for each in parse_tracebacks(text)]
         raised = [
             each for each in (*in_threads, *errors) if signature.is_exception and matches(signature, each)
@@ -65,7 +70,7 @@ def judge_run(seen: Observation, config: Config, script: Path, also_required: Se
                 outcome, error = "crash" if seen.status == 0 else outcome, raised[-1]
             return Finding(outcome=outcome, reproduced=True, error=error, checks=tuple(checks))
 
-    if outcome == "crash" and error and _is_own_fault(error, script):
+    if own_fault:
         outcome = "error"
     elif outcome in ("pass", "wrong") and seen.status == 0:
         missing = [
@@ -74,6 +79,14 @@ def judge_run(seen: Observation, config: Config, script: Path, also_required: Se
         checks += [Check(name, False, NOT_REPORTED) for name in missing]
         outcome = "wrong" if missing else outcome
     return Finding(outcome=outcome, error=error, checks=tuple(checks))
+
+
+def signature_from(finding: Finding) -> Signature | None:
+    """The way that `before` failed, if that can be a bug. A timeout or a missing module cannot."""
+    if finding.outcome == "crash" and finding.error:
+        return signature_of(finding.error)
+    failed = [check for check in finding.failed_checks if check.detail != NOT_REPORTED]
+    return Signature(check=failed[0].name) if finding.outcome == "wrong" and failed else None
 
 
 def _ending(seen: Observation, errors: Sequence[Error], timeout: float) -> tuple[Outcome, Error | None]:
@@ -122,5 +135,5 @@ def _own_assertion(error: Error, script: Path) -> Check | None:
 def _is_own_fault(error: Error, script: Path) -> bool:
     """The script could not start, or the environment lacks a module: that says nothing of the bug."""
     in_script = bool(error.frames) and error.frames[-1].file == str(script)
-    own = ("SyntaxError", "IndentationError", "TabError", "NameError", "ImportError")
+    own = ("SyntaxError", "IndentationError", "TabError", "NameError", "ImportError", "FileNotFoundError")
     return error.type == "ModuleNotFoundError" or (in_script and error.type in own)

@@ -5,6 +5,15 @@ import re
 from harness.scenario.schema import Signature
 from harness.verdict.tracebacks import Error, Frame
 
+_GENERAL_PURPOSE = {"torch", "numpy", "_pytest", "pluggy"}
+_MAX_PATTERN_SOURCE = 160
+_VARYING = re.compile(
+    r"(?P<address>\b0x[0-9a-f]+)|(?P<path>(?<![\w/])(?:[A-Z]:)?[/\\][\w.-]+[/\\][\w./\\-]+)"
+    r"|(?P<fraction>-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]\d+))|(?P<number>(?:(?<![A-Za-z_\d])|(?<=\dx))\d+)"
+    r"|(?P<special>[\\.^$*+?{}\[\]|()])"
+)
+_PATTERNS = {"address": r"0x\w+", "path": r"\S+", "fraction": r"[-+.\de]+", "number": r"\d+", "special": ""}
+
 
 def matches(signature: Signature, error: Error) -> bool:
     """Whether one exception has the signature's type, message and place."""
@@ -25,3 +34,35 @@ def _same_type(raised: str, named: str) -> bool:
 
 def _in_file(frame: Frame, file: str) -> bool:
     return f"/{frame.file}".endswith(f"/{file}")
+
+
+def signature_of(error: Error) -> Signature:
+    """A signature for the way something failed, free of what differs between runs and releases."""
+    raised_at = error.frames[-1] if error.frames else Frame("", 0, "")
+    file = installed_path(raised_at.file)
+    installed = [path for frame in error.frames if (path := installed_path(frame.file))]
+    # Any bug can end in torch's `linear`. The innermost caller from another package says whose it is.
+    callers = [path for path in installed if path.partition("/")[0] not in _GENERAL_PURPOSE]
+    specific = file is not None and file in callers
+    headline = error.message.strip().partition("\n")[0]
+    return Signature(
+        type=error.type.rpartition(".")[2],
+        # Python's words for an exit status or a signal are all that there is to go by.
+        message=(message_pattern(headline) if error.frames else re.escape(headline.partition(":")[0]))
+        or None,
+        file=file if specific else None,
+        function=raised_at.function if specific and raised_at.function.isidentifier() else None,
+        through=callers[-1] if callers and not specific else None,
+    )
+
+
+def installed_path(file: str) -> str | None:
+    found = re.search(r".*/(?:site|dist)-packages/(.+)", file)
+    return found[1] if found else None
+
+
+def message_pattern(message: str) -> str:
+    """A regular expression for the start of the message, with any numbers, addresses and paths."""
+    if len(message) > _MAX_PATTERN_SOURCE:
+        message = message[:_MAX_PATTERN_SOURCE].rsplit(" ", 1)[0]
+    return _VARYING.sub(lambda found: _PATTERNS[found.lastgroup or ""] or f"\\{found[0]}", message)

@@ -48,7 +48,7 @@ def _parse(lines: list[str]) -> Iterator[Error]:
         frame, indent = _FRAME.match(line), len(line) - len(line.lstrip())
         if frame or _START.search(line) or _CHAINED.match(line):
             if headline:
-                text = "\n".join(message).strip()[:_MAX_MESSAGE]
+                text = "\n".join(message).rstrip()[:_MAX_MESSAGE]
                 yield Error(headline["type"], text, tuple(frames[-_MAX_FRAMES:]))
             if headline or not frame:
                 frames, headline = [], None

@@ -49,7 +49,7 @@ def test_a_record_holds_what_repeats_it(lab):
     lab.run("dtype=bfloat16", *lab.fixes(toy.MASK))
     record = lab.records()[1]
     (folder,) = lab.root.glob("results/*")
-    assert (record["format"], record["packages"]) == (1, {"bolt": "2.0", "toy": "1.0"})
+    assert (record["format"], record["packages"]) == (1, {"bolt": "1.0", "toy": "1.0"})
     assert record["peak_host_bytes"] > 1 << 20
     assert "toy==1.0" in (folder / "locks" / f"{record['lock']}.txt").read_text()
     assert (folder / "patches" / f"{record['patches'][0]}.patch").read_text() == toy.patch(toy.MASK)

@@ -9,7 +9,7 @@ from support.lab import alive, wait_for
 
 def test_a_lock_pins_everything_with_hashes_and_names_no_index(toy_lock):
     assert "toy==1.0 \\\n    --hash=sha256:" in toy_lock
-    assert "bolt==2.0" in toy_lock
+    assert "bolt==1.0" in toy_lock
     assert "127.0.0.1" not in toy_lock
 
 

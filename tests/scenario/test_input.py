@@ -100,3 +100,35 @@ def test_a_bad_config_names_the_file_and_the_key(lab, config, hint):
         scenario(lab)
     assert "configs/bug/toy.yaml: " in str(raised.value)
     assert hint in str(raised.value)
+
+
+def test_a_file_as_people_save_it_works_like_a_clean_one(lab):
+    lab.bug(name="café bug")
+    clean = lab.catalog / "configs/bug/café bug.yaml"
+    clean.with_suffix(".YML").write_bytes(
+        b"\xef\xbb\xbf\r\n" + clean.read_bytes().replace(b"\n", b"\r\n\r\n")
+    )
+    clean.unlink()
+    moved = lab.catalog.rename(lab.root / "équipe 1")
+    assert lab.repro("run", "café bug", "--json", REPRO_CATALOG=str(moved)).verdicts == {"after": "fixed"}
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("params:\n\tcount: 1", "line 2: .* not tabs"),
+        ("params:\n  release: 4.50", "line 2: release: 4.50 would be read as 4.5"),
+        ("allowed: {release: [0.9, 0.10]}", "release: 0.10 would be read as 0.1"),
+        ("title: a\ntitle: b", "line 2: title is given twice"),
+        ("a: " + "[" * 100 + "]" * 100, "more than 16 levels"),
+        ("a: &a [1]\nb: [" + "*a," * 99 + "]", "aliases"),
+        ("#" * 300_000, "larger than the limit"),
+        ("title: café".encode("latin-1"), "not UTF-8"),
+        ("", "expected keys and values"),
+    ],
+    ids=range(9),
+)
+def test_a_file_that_cannot_be_read_as_meant_is_refused(lab, text, hint):
+    lab.write("catalog/configs/bug/toy.yaml", text)
+    with pytest.raises(InputError, match=rf"toy\.yaml: .*{hint}"):
+        scenario(lab)

@@ -25,11 +25,11 @@ class Result:
 
     @property
     def json(self):
+        assert self.out, self.err
         return json.loads(self.out)
 
     @property
     def comparison(self):
-        assert self.out, self.err
         (only,) = self.json["comparisons"]
         return only
 
@@ -94,6 +94,21 @@ class Lab:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return path
+
+    def git(self, *words):
+        identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.invalid"]
+        return subprocess.check_output(
+            ["git", *identity, *words], cwd=self.root / "repo", env=self.variables, text=True
+        ).strip()
+
+    def commit(self, body, message="change", under="."):
+        """Commit the toy project with this body to the repository `repo`, and return the commit."""
+        for name, text in toy.project(body).items():
+            self.write(f"repo/{under}/{name}", text)
+        self.git("init", "--quiet", "--initial-branch=main")
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        return self.git("rev-parse", "HEAD")
 
     def simulate_gpus(self, count):
         del self.variables["CUDA_VISIBLE_DEVICES"]

@@ -2,6 +2,7 @@
 
 import difflib
 import textwrap
+from pathlib import Path
 
 BUGGY = "return sum(values) / len(values)"
 RIGHT = "return sum(values) / len(values) if values else 0.0"
@@ -51,3 +52,26 @@ def publish(index):
     index.add("toy", "2.0", files(RIGHT), ["bolt"], uploaded="2024-06-01")
     index.add("bolt", "1.0", {"bolt.py": ""}, uploaded="2023-01-01")
     index.add("bolt", "2.0", {"bolt.py": ""}, uploaded="2024-03-01")
+
+
+# A build back end that lies in the project, so that building needs nothing from an index.
+_BACKEND = """
+import pathlib, sys
+sys.path.append({tests!r})
+from support.index import wheel
+
+def build_wheel(folder, *_, **__):
+    files = {{str(path): path.read_text() for path in pathlib.Path("toy").glob("*.py")}}
+    name, data = wheel("toy", "1.1.dev0", files, ["bolt"])
+    pathlib.Path("litter").touch()
+    pathlib.Path(folder, name).write_bytes(data)
+    return name
+"""
+
+
+def project(body):
+    return {
+        **files(body),
+        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
+        "backend.py": _BACKEND.format(tests=str(Path(__file__).parents[1])),
+    }

@@ -24,7 +24,7 @@ import warden
 def main() -> None:
     scratch, *preload = sys.argv[1:]
     # The script must find neither this folder nor our modules under their names.
-    del sys.path[0], sys.modules["offline"], sys.modules["warden"]
+    del sys.path[0], sys.modules["offline"], sys.modules["runner"], sys.modules["warden"]
     if os.environ.get("REPRO_OFFLINE") == "1":
         offline.enforce()
     warden.die_with_parent(True)

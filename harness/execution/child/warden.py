@@ -7,21 +7,16 @@ harness is gone. However the script ends, the warden kills all that is left, the
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import ctypes
-import faulthandler
 import json
 import os
-import random
 import select
 import signal
 import sys
-import threading
-import traceback
-import types
 from pathlib import Path
-from typing import Any
+
+import runner
 
 GRACE_SECONDS = 2
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
@@ -37,14 +32,7 @@ def main(quick_exit: bool) -> None:
         os.setsid()
         die_with_parent(True)
         os.dup2(os.open(os.devnull, os.O_RDONLY), _HARNESS)
-        try:
-            run_script(job)
-        except SystemExit as request:
-            if not (quick_exit and isinstance(request.code, (int, type(None)))):
-                raise
-            exit_quickly(request.code or 0)
-        if quick_exit:
-            exit_quickly(0)
+        runner.run(job, quick_exit)
         return
     try:
         report = watch(script)
@@ -57,60 +45,6 @@ def main(quick_exit: bool) -> None:
 
 def die_with_parent(on: bool) -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL if on else 0, 0, 0, 0)
-
-
-def exit_quickly(status: int) -> None:
-    """Exit as Python does, short of freeing each object: with torch loaded that takes a second."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(Exception):
-            stream.flush()
-    ctypes.CDLL(None).fflush(None)
-    os._exit(status & 0xFF)
-
-
-def run_script(job: dict[str, Any]) -> None:
-    """Do what `python script.py` does, and note an exception that ends it."""
-    script, own_pid = Path(job["script"]), os.getpid()
-    sys.argv = [str(script)]
-    sys.path.insert(0, str(script.parent))
-    module = types.ModuleType("__main__")
-    module.__file__ = str(script)
-    atexit.register(lambda warden: None, sys.modules["__main__"])  # keeps our own globals alive
-    sys.modules["__main__"] = module
-    faulthandler.enable()
-    faulthandler.register(signal.SIGTERM, chain=True)  # the log of a timeout shows where it hung
-    random.seed(job["seed"])
-    print_thread_error = threading.excepthook
-
-    def on_thread_error(arguments: threading.ExceptHookArgs) -> None:
-        print_thread_error(arguments)
-        if arguments.exc_value:
-            note(job, "thread-exception", describe(arguments.exc_value, arguments.exc_traceback))
-
-    threading.excepthook = on_thread_error
-    try:
-        exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(module))
-    except SystemExit:
-        raise
-    except BaseException as error:
-        text = describe(error, error.__traceback__ and error.__traceback__.tb_next)
-        print(text, end="", file=sys.__stderr__, flush=True)
-        if os.getpid() == own_pid:
-            note(job, "exception", text)
-        raise SystemExit(1) from None
-
-
-def describe(error: BaseException, frames: types.TracebackType | None) -> str:
-    return "".join(traceback.format_exception(type(error), error, frames))
-
-
-def note(job: dict[str, Any], event: str, text: str) -> None:
-    if len(text) > 400_000:
-        text = f"{text[:200_000]}\n…\n{text[-200_000:]}"
-    with Path(job["events"]).open("a", encoding="utf-8", errors="replace") as events:
-        events.write(json.dumps({"event": event, "traceback": text}, ensure_ascii=False) + "\n")
 
 
 def watch(script: int) -> dict[str, int]:

@@ -40,6 +40,8 @@ _MIN_SAMPLES = 3
 def check(name: str, ok: object, detail: str = "") -> bool:
     """Report whether the output is right. A name that is reported twice must hold both times."""
     _emit(event="check", name=str(name), ok=bool(ok), detail=str(detail)[:_MAX_DETAIL])
+    if not ok:
+        print(f"check failed: {name}: {detail}"[:_MAX_DETAIL], file=sys.stderr)
     return bool(ok)
 
 

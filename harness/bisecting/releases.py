@@ -1,0 +1,53 @@
+"""Bisecting the releases of a package."""
+
+from collections.abc import Callable, Sequence, Set
+from itertools import pairwise
+
+from packaging.version import InvalidVersion, Version
+
+from harness.bisecting.trials import Boundary, State, Trials
+from harness.environment.releases import list_versions
+from harness.errors import InputError, unknown
+from harness.scenario.sides import Side
+
+
+def bisect_releases(
+    trials: Trials, package: str, bad: str, good: str, side_for: Callable[[str], Side]
+) -> Boundary:
+    usable, every = list_versions(package)
+    ends = [_listed(package, each, every) for each in (bad, good)]
+    if ends[0] == ends[1]:
+        raise InputError("--bad and --good are the same release")
+    between = [each for each in usable if min(ends) < each < max(ends) and not each.is_prerelease]
+    fixed = ends[0] < ends[1]
+    versions = [str(each) for each in sorted((*ends, *between), reverse=not fixed)]
+    trials.verify_ends((versions[0], side_for(versions[0])), (versions[-1], side_for(versions[-1])))
+    low, high = search(len(versions), lambda at: trials.run(versions[at], side_for(versions[at])))
+    untested = tuple(sorted(versions[low + 1 : high], key=Version))
+    return Boundary(versions[low], versions[high], "fixed" if fixed else "introduced", untested)
+
+
+def search(count: int, state_at: Callable[[int], State]) -> tuple[int, int]:
+    """The closest bad and good positions, given that the first is bad and the last is good."""
+    low, high, unknowns = 0, count - 1, set[int]()
+    while (at := _next_to_try(low, high, unknowns)) is not None:
+        state = state_at(at)
+        if state == "unknown":
+            unknowns.add(at)
+        else:
+            low, high = (at, high) if state == "bad" else (low, at)
+    return low, high
+
+
+def _next_to_try(low: int, high: int, unknowns: Set[int]) -> int | None:
+    """The middle of the widest untried gap: releases that fail in another way come in runs."""
+    marks = sorted({low, high, *(at for at in unknowns if low < at < high)})
+    start, stop = max(pairwise(marks), key=lambda gap: gap[1] - gap[0])
+    return (start + stop) // 2 if stop - start > 1 else None
+
+
+def _listed(package: str, given: str, versions: Sequence[Version]) -> Version:
+    try:
+        return versions[versions.index(Version(given))]
+    except (InvalidVersion, ValueError) as error:
+        raise unknown(f"release of {package}", given, versions) from error

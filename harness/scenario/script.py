@@ -1,0 +1,117 @@
+"""A bug made on the spot from a script and the releases to compare."""
+
+import ast
+import re
+import sys
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError, unknown
+from harness.files import read_input
+from harness.scenario.catalog import Bug
+from harness.scenario.compose import GROUPS, SETTINGS
+from harness.scenario.overrides import Override
+from harness.scenario.schema import package_name, require_regex, require_requirements
+
+# PEP 723: a block of comment lines between `# /// script` and `# ///`.
+_INLINE_METADATA = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)*?)# ///[ \t]*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class ScriptOptions:
+    script: str
+    """A file, or a pytest node id."""
+    requirements: Sequence[str] = ()
+    match: str | None = None
+    python: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return Path(self.script.partition("::")[0]).absolute()
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return (
+            str(self.path) + "".join(self.script.partition("::")[1:]),
+            *(word for each in self.requirements for word in ("--with", each)),
+            *(("--match", self.match) if self.match else ()),
+            *(("--python", self.python) if self.python else ()),
+        )
+
+
+def bug_from_script(options: ScriptOptions, before: Sequence[str], overrides: Sequence[Override]) -> Bug:
+    path, source = options.path, read_input(options.path)
+    inline = _inline_metadata(path, source)
+    is_pytest = "::" in options.script or _holds_only_tests(source)
+    try:
+        require_regex(options.match)
+        require_requirements((*before, *options.requirements, *inline.get("dependencies", ())))
+    except (ValueError, TypeError) as error:
+        raise InputError(str(error)) from error
+    wanted = (*["pytest"] * is_pytest, *inline.get("dependencies", ()), *options.requirements)
+    others = {package_name(each): each for each in wanted}
+    for each in before:
+        others.pop(package_name(each), None)
+    document = {
+        "defaults": [{"scale": "script"}],
+        "title": _title(source) or path.name,
+        "script": path.name + "".join(options.script.partition("::")[1:]),
+        **({"pytest": True} if is_pytest else {}),
+        "params": _params(source, overrides),
+        "allowed": {"scale": ["script", "tiny"]},
+        **({"signature": {"printed": options.match}} if options.match else {}),
+        "environment": {
+            "python": _python(options.python, inline.get("requires-python")),
+            "under_test": list(before),
+            "requirements": list(others.values()),
+        },
+        "sides": {},
+    }
+    return Bug(path.stem, str(path), path.parent, without_interpolation(document))
+
+
+def without_interpolation(value: Any) -> Any:
+    """Users' text, escaped so that OmegaConf reads it as it is."""
+    if isinstance(value, dict):
+        return {key: without_interpolation(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(without_interpolation, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _inline_metadata(path: Path, source: str) -> dict[str, Any]:
+    block = _INLINE_METADATA.search(source)
+    try:
+        return tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])) if block else {}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: the `# /// script` block is not TOML: {error}") from error
+
+
+def _holds_only_tests(source: str) -> bool:
+    """Whether it defines tests that nothing in it calls: run as a script, it would pass doing nothing."""
+    names = re.findall(r"(?m)^(?:async def|def|class) ((?:test|Test)\w*|\w+(?=\([\w.]*TestCase\)))", source)
+    return any(not re.search(rf"(?<!def )(?<!class )\b{name}\(", source) for name in names)
+
+
+def _title(source: str) -> str:
+    try:
+        return (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0].rstrip(".")
+    except (SyntaxError, ValueError):
+        return ""  # the run will say so, in the script's own Python
+
+
+def _params(source: str, overrides: Sequence[Override]) -> dict[str, Any]:
+    params = {each.key: each.value for each in overrides if each.key not in (*SETTINGS, *GROUPS)}
+    for key in params:
+        if "repro_probe" not in source or not key.isidentifier():
+            raise InputError(f"{unknown('key', key, SETTINGS)}; a script reads its own through repro_probe")
+    return params
+
+
+def _python(asked: str | None, inline: object) -> str:
+    if asked:
+        return f"=={asked}.*" if re.fullmatch(r"\d+\.\d+", asked) else asked
+    return str(inline or f">={sys.version_info.major}.{sys.version_info.minor}")

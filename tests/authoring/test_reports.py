@@ -1,0 +1,104 @@
+import re
+import textwrap
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.authoring.report import read_report
+from harness.scenario.schema import Signature
+from harness.verdict.signature import message_pattern
+from support import toy
+
+SITE = "/opt/env/lib/python3.10/site-packages"
+TRACEBACK = f"""Traceback (most recent call last):
+  File "/work/train.py", line 9, in <module>
+    main()
+  File "{SITE}/trl/trainer.py", line 41, in step
+    return self.model(batch)
+  File "{SITE}/peft/layer.py", line 7, in __call__
+    raise ValueError(f"rank {{rank}} does not divide {{width}}")
+ValueError: rank 12 does not divide 4096
+"""
+EXPECTED = Signature(
+    type="ValueError", message=r"rank \d+ does not divide \d+", file="peft/layer.py", function="__call__"
+)
+HANDLED = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    d[k]\nKeyError: 3\n\n'
+PASTED = {
+    "plain": TRACEBACK,
+    "fenced": f"## Log\n```python\n{TRACEBACK}```\nAny ideas?",
+    "quoted": textwrap.indent(TRACEBACK, "> "),
+    "indented": textwrap.indent(TRACEBACK, "    "),
+    "ranked": textwrap.indent(TRACEBACK, "[rank5]: "),
+    "coloured": textwrap.indent(TRACEBACK, "\x1b[31m").replace("\n", "\x1b[0m\n"),
+    "rendered": re.sub(r"(?m)^ +", "", TRACEBACK).replace("__call__", "**call**") + "Note: it is random",
+    "on Windows": TRACEBACK.replace(SITE, "C:/Users/me/env/Lib/site-packages").replace("/", "\\"),
+    "from a checkout": TRACEBACK.replace(f"{SITE}/peft", "/home/me/peft/src/peft"),
+    "chained": f"{HANDLED}During handling of the above exception, another exception occurred:\n\n{TRACEBACK}",
+    "by a worker": HANDLED.replace(
+        "KeyError: 3\n", "ValueError: Caught ValueError in DataLoader worker process 0."
+    )
+    + f"Original {TRACEBACK}",
+    "folded": TRACEBACK.replace("packages/peft", "pack\nages/peft").replace("line 7, in", "line\n7, in"),
+}
+
+
+@pytest.mark.parametrize("form", PASTED)
+def test_the_signature_is_the_same_however_it_was_pasted(form):
+    report = read_report(PASTED[form])
+    assert report.signature == EXPECTED
+    assert report.suspects == ("trl", "peft")
+
+
+@pytest.mark.parametrize(
+    ("text", "signature"),
+    [
+        ("It dies with `KeyError: 'rope_type'`", Signature(type="KeyError", message="'rope_type'")),
+        (
+            "It prints\nValueError while decoding: 3 left",
+            Signature(printed=r"ValueError while decoding: \d+ left"),
+        ),
+        ("The answers are just wrong.", None),
+    ],
+)
+def test_a_report_without_a_traceback(text, signature):
+    assert read_report(text).signature == signature
+
+
+def test_an_assertion_without_a_message_does_not_take_the_next_words():
+    text = TRACEBACK.replace("ValueError: rank 12 does not divide 4096", "AssertionError\nPlease help")
+    assert read_report(text).signature == Signature(
+        type="AssertionError", file="peft/layer.py", function="__call__"
+    )
+
+
+def test_versions_and_the_model_are_found():
+    report = read_report(
+        "- `transformers` version: 4.50.0.dev0\nvllm      0.7.3\npeft==0.10\nPyTorch version: 2.6.0+cu124\n--model acme/Tiny-1B"
+    )
+    assert report.suspects == ("vllm==0.7.3", "transformers==4.50.0", "peft==0.10")
+    assert (report.bystanders, report.model) == (("torch==2.6.0",), "acme/Tiny-1B")
+
+
+@given(st.text(st.sampled_from("ab0x19.e-+ /\\[](){}$^*?|:é"), max_size=200))
+def test_a_pattern_matches_its_own_message(message):
+    assert re.match(message_pattern(message), message)
+
+
+def test_a_report_becomes_a_verdict_and_none_of_it_is_run(lab):
+    hostile = "${oc.env:HOME} \"\"\"; open('ran', 'w') # $(touch ran)"
+    trace = f'File "{SITE}/toy/core.py", line 5, in mean\nZeroDivisionError: division by zero'
+    lab.write("issue.md", f"\ufeff# {hostile}\r\n\r\ntoy==1.0\r\n{trace}")
+    made = lab.repro("new", "mean", "--from-report", "issue.md", "--json").json
+    assert (made["packages"], made["signature"]["type"]) == (["toy==1.0"], "ZeroDivisionError")
+    assert lab.repro("env", "lock", "mean").status == 0
+    skeleton = lab.repro("run", "mean", "--json")
+    assert (skeleton.comparison["title"], skeleton.sides["before"]["outcome"]) == (hostile, "skipped")
+    lab.write(made["files"][0], "import toy\ntoy.mean([])")
+    assert lab.repro("run", "mean", "--json", *lab.fixes(toy.RIGHT)).verdicts == {"fix": "fixed"}
+    assert not list(lab.root.rglob("ran"))
+    lab.repro("new", "mean", "--from-report", "issue.md").assert_refused("already exists")
+
+
+def test_an_oversized_report_is_refused(lab):
+    lab.repro("new", "x", "--from-report", "/dev/zero").assert_refused("larger than the limit")

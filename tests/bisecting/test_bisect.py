@@ -1,0 +1,97 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.bisecting.releases import search
+from support import toy
+
+SCRIPT = "import toy\ntoy.mean([])\n"
+OTHER_FAILURE = "raise KeyError"
+
+
+def publish(lab, bodies):
+    for version, body in bodies.items():
+        lab.index.add("toy", version, toy.files(body), ["bolt"])
+
+
+def bisect(lab, bad, good, *words, subject="bug.py"):
+    lab.write("bug.py", SCRIPT)
+    return lab.repro("bisect", subject, "--package", "toy", "--bad", bad, "--good", good, "--json", *words)
+
+
+def ends(result):
+    return result.status, result.json["bad"], result.json["good"]
+
+
+@given(st.integers(2, 300), st.data())
+def test_search_takes_log2_steps(count, data):
+    first_good, tried = data.draw(st.integers(1, count - 1)), []
+    found = search(count, lambda at: tried.append(at) or ("good" if at >= first_good else "bad"))
+    assert found == (first_good - 1, first_good)
+    assert len(tried) <= math.ceil(math.log2(count - 1))
+
+
+@given(st.lists(st.sampled_from(["bad", "unknown"])), st.lists(st.sampled_from(["good", "unknown"])))
+def test_search_leaves_only_what_cannot_be_judged(older, newer):
+    states = ["bad", *older, *newer, "good"]
+    low, high = search(len(states), states.__getitem__)
+    assert (states[low], states[high]) == ("bad", "good")
+    assert set(states[low + 1 : high]) <= {"unknown"}
+
+
+def test_it_finds_the_fix_among_real_releases(lab):
+    publish(lab, {f"1.{minor}": toy.BUGGY if minor < 10 else toy.RIGHT for minor in range(1, 14)})
+    publish(lab, {"1.10rc1": toy.RIGHT})
+    lab.index.add("toy", "1.9.1", toy.files(toy.RIGHT), yanked=True)
+    result = bisect(lab, "1.0", "2.0")
+    assert ends(result) == (0, "1.9", "1.10")
+    assert [step["version"] for step in result.json["steps"][:2]] == ["1.0", "2.0"]
+    assert len(result.json["steps"]) <= 6
+    assert "installing" not in bisect(lab, "1.9", "1.10").err
+
+
+def test_it_finds_what_brought_a_catalog_bug_and_a_mask_is_not_good(lab):
+    lab.bug()
+    publish(lab, {"2.1": toy.RIGHT, "2.2": toy.MASK, "2.3": toy.BUGGY, "2.4": toy.BUGGY})
+    result = bisect(lab, "2.4", "2.0", subject="toy")
+    assert ends(result) == (3, "2.3", "2.1")
+    assert (result.json["change"], result.json["untested"]) == ("introduced", ["2.2"])
+
+
+def test_it_steps_around_releases_that_cannot_be_judged_and_says_what_is_left(lab):
+    publish(lab, {"1.1": OTHER_FAILURE, "1.2": toy.BUGGY, "1.4": OTHER_FAILURE, "1.5": toy.RIGHT})
+    lab.index.add("toy", "1.3", toy.files(toy.RIGHT), tag="cp27-cp27m-win32")
+    result = bisect(lab, "1.0", "2.0")
+    assert ends(result) == (3, "1.2", "1.5")
+    assert "in the range after 1.2, up to 1.5; could not judge 1.3, 1.4" in result.json["conclusion"]
+
+
+def test_both_ends_are_verified(lab):
+    publish(lab, {"1.1": toy.BUGGY})
+    for bad, good, said in (
+        ("2.0", "1.0", "2.0 was given as bad, but it passes"),
+        ("1.0", "1.1", "shows the bug"),
+    ):
+        result = bisect(lab, bad, good)
+        assert ends(result) == (1, None, None)
+        assert said in result.json["conclusion"]
+    bisect(lab, "1.0", "2.1").assert_refused("unknown release of toy '2.1'")
+
+
+@pytest.mark.parametrize("brought", [False, True])
+def test_it_bisects_commits_and_leaves_the_checkout_alone(lab, brought):
+    old, new = (toy.RIGHT, toy.BUGGY) if brought else (toy.BUGGY, toy.RIGHT)
+    commits = [lab.commit(body, under="python") for body in (old, old, OTHER_FAILURE, old, new, new)]
+    lab.write("repo/python/toy/core.py", "work in progress")
+    state = {path: path.read_bytes() for path in lab.root.glob("repo/**/*") if path.is_file()}
+    result = bisect(lab, *[commits[0], "main"][:: -1 if brought else 1], "--repo", "repo")
+    assert ends(result) == (0, *commits[3:5][:: -1 if brought else 1])
+    assert state == {path: path.read_bytes() for path in lab.root.glob("repo/**/*") if path.is_file()}
+
+
+def test_commits_that_cannot_be_judged_leave_a_range(lab):
+    commits = [lab.commit(body) for body in (toy.BUGGY, OTHER_FAILURE, OTHER_FAILURE, toy.RIGHT)]
+    result = bisect(lab, commits[0], "HEAD", "--repo", "repo")
+    assert (*ends(result), result.json["untested"]) == (3, commits[0], commits[3], commits[1:3])
