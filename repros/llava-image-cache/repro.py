@@ -54,7 +54,8 @@ small = [png(336, 28 if TILED else 336, seed + 2 + number) for number in range(1
 short = Prompt(" what is", small[0], " is the cat on a")
 server.flush()
 judge.score("a scored prompt", short)
-judge.choose("choices without an image", replace(short, image=None))
+if CACHE:  # without it, this release ignores where scoring should start
+    judge.choose("choices without an image", replace(short, image=None))
 
 # One pair proves little: any change to the hash would separate it.
 if COLLIDE and judge.all_right:
