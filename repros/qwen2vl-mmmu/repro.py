@@ -34,7 +34,8 @@ def main() -> None:
 
     if tiny:
         # The command works for models that take <image> as it is, and a fix must leave them so.
-        params |= {"model.path": stand_ins.llava_checkpoint(), "apply_chat_template": False}
+        # One request at a time, as the report ran Idefics3: this transformers attends to LLaVA's padding.
+        params |= {"model.path": stand_ins.llava_checkpoint(), "apply_chat_template": False, "batch_size": 1}
         Judge(params, placeholder="<image>").check(lm_eval(params))
 
 
