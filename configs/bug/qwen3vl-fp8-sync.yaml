@@ -70,7 +70,7 @@ stand_ins:
   - name: engine
     detail: vLLM's model and loader, without its scheduler and worker; sleep level 2 zeroes the parameters
   - name: GPU
-    detail: a vLLM platform that keeps tensors on the CPU and reports an H100, then an L40
+    detail: a vLLM platform that keeps tensors on the CPU and poses as an H100 and an L40
     only_on: cpu
   - name: FP8 kernels
     detail: the CUTLASS and Triton block products and the activation quantiser, in plain torch
