@@ -27,8 +27,9 @@ from harness.results.folder import ResultsFolder
 from harness.results.records import Comparison, Run, this_host
 from harness.results.summary import notes, side_results
 from harness.scenario.resolve import Scenario, parameters
-from harness.scenario.schema import BEFORE, Config, Signature
+from harness.scenario.schema import BEFORE, Config, Outcome, Signature
 from harness.scenario.sides import Side
+from harness.schedule import judging_runs, timing_runs
 from harness.verdict.outcome import Finding, judge_run, signature_from
 from harness.verdict.rules import Status, worst
 from harness.verdict.tracebacks import Error
@@ -38,12 +39,12 @@ class Workbench:
     """What the comparisons of one invocation share: built environments, fork servers and a results folder."""
 
     def __init__(self, folder: ResultsFolder) -> None:
-        self.folder, self.servers, self._cache = folder, Servers(), Cache()
-        self.builder = Builder(self._cache)
+        self.folder, self.servers, self.cache = folder, Servers(), Cache()
+        self.builder = Builder(self.cache)
 
     def close(self) -> None:
         self.servers.close()
-        self._cache.close()
+        self.cache.close()
 
 
 def compare_all(
@@ -73,23 +74,24 @@ def compare(scenario: Scenario, bench: Workbench) -> Comparison:
         except Busy as error:
             ready = _environments(scenario, bench.builder, replace(placement, skip=f"GPUs: {error}"))
         recorder = _Recorder(scenario, bench, placement.device, devices, scenario.config.signature)
-        for side, config, repeat in _order(scenario):
+        for side, config, repeat in judging_runs(scenario):
+            recorder.run(side, ready[side.name], config, repeat)
+        for side, config, repeat in timing_runs(scenario, recorder.runs):
             recorder.run(side, ready[side.name], config, repeat)
     return recorder.conclude(list(_left_out(ready)))
 
 
-def _order(scenario: Scenario) -> list[tuple[Side, Config, int]]:
-    """Sides take turns, so that a drift in the machine's speed meets them alike."""
-    configs = list(filter(None, (scenario.config, scenario.control)))
-    runs = [
-        (side, config, repeat)
-        for repeat in range(scenario.config.repeats)
-        for config in configs
-        for side in scenario.sides
-    ]
-    if scenario.config.signature is None:  # it is still to be learnt from `before`
-        runs.sort(key=lambda run: run[0].name != BEFORE)
-    return runs
+def not_run(scenario: Scenario, bench: Workbench, outcome: Outcome, reason: str) -> Comparison:
+    """Record a comparison that never reached a device, or never came back from one."""
+    finding = Finding(
+        outcome=outcome, error=Error("Skipped" if outcome == "skipped" else "SetupError", reason)
+    )
+    recorder = _Recorder(
+        scenario, bench, "cuda" if scenario.config.gpus else "cpu", Devices(), scenario.config.signature
+    )
+    for side in scenario.sides:
+        recorder.run(side, finding, scenario.config, 0)
+    return recorder.conclude(())
 
 
 def _environments(
@@ -167,6 +169,7 @@ class _Recorder:
             report=config.report,
             signature=self.signature,
             env=config.env,
+            cell=self.scenario.cell,
             exploring=self.scenario.exploring,
             sides=sides,
             notes=(*notes(sides), *more_notes),

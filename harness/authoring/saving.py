@@ -21,6 +21,8 @@ from harness.scenario.sides import with_installed
 
 
 def require_savable(scenario: Scenario) -> None:
+    if scenario.cell:
+        raise InputError("--save takes one value for each key, not a sweep")
     if scenario.config.env == "host":
         raise InputError("--save needs a complete lock, so it cannot be used with env=host")
     for side in scenario.sides:

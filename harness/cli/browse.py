@@ -39,10 +39,10 @@ def list_bugs(catalogs: Sequence[Path], as_json: bool) -> int:
 @options.as_json
 def show_bug(words: Sequence[str], catalogs: Sequence[Path], as_json: bool) -> None:
     """Show a bug's resolved scenario, sides and stand-ins."""
-    from harness.cli.selection import select
+    from harness.cli.selection import select_one
     from harness.report.scenario import describe, print_scenario
 
-    scenario = select(words, catalogs).scenarios[0]
+    scenario = select_one(words, catalogs)
     if as_json:
         show_json(describe(scenario))
     else:

@@ -26,6 +26,7 @@ from harness.cli import options
 )
 @options.script
 @click.option("--save", metavar="ID", help="If the bug reproduces, add it to the catalog with its locks.")
+@options.slowdown
 @options.catalogs
 @options.outputs
 def check(
@@ -37,42 +38,36 @@ def check(
     match: str | None,
     python: str | None,
     save: str | None,
+    slowdown: float | None,
     catalogs: Sequence[Path],
     **outputs: Any,
 ) -> int:
     """Run any script, pytest file or node id before and after a fix."""
-    from harness import progress
     from harness.authoring.entry import Entry
     from harness.authoring.saving import require_savable, save_check
-    from harness.cli.selection import Selected, script_scenario
+    from harness.cli.selection import select_script
     from harness.cli.session import Outputs, Session
     from harness.scenario.script import ScriptOptions
-    from harness.scenario.sides import check_sides
 
     given = ScriptOptions(script, requirements, match, python)
-    bug, scenario = script_scenario(given, before, words, catalogs)
-    command = (
-        "repro",
-        "check",
-        *given.arguments,
-        *words,
-        *(word for each in before for word in ("--before", each)),
+    bug, selected = select_script(
+        given, before, after, [*words, *options.slowdown_override(slowdown)], catalogs
     )
-    scenario = replace(scenario, sides=check_sides(scenario.sides[0], after), command=command)
-    entry = Entry.vacant(save, catalogs) if save is not None else None
-    if entry:
-        require_savable(scenario)
+    if save is None:
+        with Session(Outputs(**outputs)) as session:
+            return session.run(selected)
+
+    entry, scenario = Entry.vacant(save, catalogs), next(selected.scenarios)
+    require_savable(scenario)
     with Session(Outputs(**outputs)) as session:
-        status = session.run(Selected([scenario]))
+        status = session.run(replace(selected, sweeps=[iter([scenario])]))
         (comparison,) = session.comparisons
-        if (
-            entry
-            and comparison.sides[0].reproduced
-            and all(each.verdict != "inconclusive" for each in comparison.sides)
+        if comparison.sides[0].reproduced and all(
+            each.verdict != "inconclusive" for each in comparison.sides
         ):
             save_check(entry, bug, scenario, comparison, session.bench.builder)
             again = shlex.join(["repro", "run", entry.id, *entry.catalog_option])
-            progress.say(f"saved in {entry.folder}; run it with: {again}")
-        elif entry:
-            progress.say("not saved: the bug must reproduce, and every side must get a verdict")
+            click.echo(f"saved in {entry.folder}; run it with: {again}", err=True)
+        else:
+            click.echo("not saved: the bug must reproduce, and every side must get a verdict", err=True)
     return status

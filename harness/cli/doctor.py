@@ -55,7 +55,7 @@ def doctor(catalogs: Sequence[Path], as_json: bool) -> int:
         for side in (side for scenario in selected.scenarios for side in scenario.sides):
             if side.lock_file:
                 read_lock(side.lock_file, side.packages)
-        return f"{len(selected.scenarios)} bug(s), with locks up to date"
+        return f"{len(selected.sweeps)} bug(s), with locks up to date"
 
     checks = [
         _attempt(

@@ -29,8 +29,19 @@ every_bug = click.option("--all", "every_bug", is_flag=True, help="Every bug in 
 sides = click.option(
     "--side", "sides", multiple=True, metavar="NAME", help="Only this side, beside `before`. Repeatable."
 )
+slowdown = click.option(
+    "--fail-on-slowdown",
+    "slowdown",
+    type=click.FloatRange(0, 100, max_open=True),
+    metavar="PERCENT",
+    help="Exit 1 if a side is slower than `before` by more than this.",
+)
 junit = click.option("--junit", type=PATH, metavar="FILE", help="Write JUnit XML.")
 markdown = click.option("--markdown", type=PATH, metavar="FILE", help="Write a Markdown summary.")
+
+
+def slowdown_override(percent: float | None) -> list[str]:
+    return [] if percent is None else [f"max_slowdown={percent:f}".rstrip("0").rstrip(".")]
 
 
 def script(command: Command) -> Command:

@@ -20,6 +20,7 @@ from harness.cli import options
     metavar="FIX",
     help=f"Judge your own fix: {options.FIX_FORMS}. Repeatable.",
 )
+@options.slowdown
 @options.catalogs
 @options.outputs
 def run(
@@ -27,6 +28,7 @@ def run(
     every_bug: bool,
     sides: Sequence[str],
     fixes: Sequence[str],
+    slowdown: float | None,
     catalogs: Sequence[Path],
     **outputs: Any,
 ) -> int:
@@ -34,6 +36,6 @@ def run(
     from harness.cli.selection import select
     from harness.cli.session import Outputs, Session
 
-    selected = select(words, catalogs, every_bug, sides, fixes)
+    selected = select([*words, *options.slowdown_override(slowdown)], catalogs, every_bug, sides, fixes)
     with Session(Outputs(**outputs)) as session:
         return session.run(selected)

@@ -1,8 +1,9 @@
 """From the words on a command line to scenarios, before anything is installed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from msgspec import structs
@@ -11,18 +12,25 @@ from harness import progress
 from harness.environment.interpreter import host_interpreter
 from harness.errors import InputError
 from harness.scenario.catalog import Bug, Catalog
-from harness.scenario.overrides import parse_overrides
-from harness.scenario.resolve import Scenario, resolve
+from harness.scenario.launcher import Launcher, Local, split_launcher
+from harness.scenario.overrides import parse_sweep
+from harness.scenario.resolve import Scenario, resolve_sweep
 from harness.scenario.schema import Signature, require_requirements
 from harness.scenario.script import ScriptOptions, bug_from_script
-from harness.scenario.sides import choose_sides, laid_over, with_installed
+from harness.scenario.sides import check_sides, choose_sides, laid_over, with_installed
 
 
 @dataclass
 class Selected:
-    scenarios: list[Scenario] = field(default_factory=list)
+    sweeps: list[Iterator[Scenario]] = field(default_factory=list)
+    """Each bug's cells. Without a sweep there is one."""
+    launcher: Launcher = field(default_factory=Local)
     refused: dict[str, str] = field(default_factory=dict)
     """With `--all`, one bad file does not stop the other bugs."""
+
+    @property
+    def scenarios(self) -> Iterator[Scenario]:
+        return chain.from_iterable(self.sweeps)
 
 
 def select(
@@ -32,36 +40,57 @@ def select(
     sides: Sequence[str] = (),
     fixes: Sequence[str] = (),
 ) -> Selected:
-    catalog, words = Catalog.including(catalogs), list(words)
+    catalog = Catalog.including(catalogs)
+    launcher, words = split_launcher(catalog, words)
     named = words.pop(0) if words and "=" not in words[0] else None
     if every_bug and (named or fixes):
         raise InputError("--all takes neither a bug's name nor --fix")
     if not (every_bug or named):
         raise InputError(f"name a bug: {', '.join(sorted(catalog.group('bug')))}")
-    overrides, selected = parse_overrides(words), Selected()
+
+    def with_sides(scenario: Scenario) -> Scenario:
+        return replace(scenario, sides=choose_sides(scenario.sides, sides, fixes))
+
+    axes, selected = parse_sweep(words), Selected(launcher=launcher)
     for bug_id in [named] if named else sorted(catalog.group("bug")):
         try:
-            scenario = _with_host_checked(resolve(catalog, catalog.bug(bug_id), overrides))
-            chosen = choose_sides(scenario.sides, sides, fixes)
-            selected.scenarios.append(replace(scenario, sides=chosen))
+            cells = map(with_sides, resolve_sweep(catalog, catalog.bug(bug_id), axes))
+            selected.sweeps.append(_tried_on_first(cells, launcher))
         except InputError as error:
             selected.refused[bug_id] = str(error)
-    if not selected.scenarios:
+    if not selected.sweeps:
         raise InputError(next(iter(selected.refused.values())))
     for problem in selected.refused.values():
         progress.say(f"repro: {problem}")
     return selected
 
 
-def script_scenario(
-    script: ScriptOptions, before: Sequence[str], words: Sequence[str], catalogs: Sequence[Path]
-) -> tuple[Bug, Scenario]:
-    overrides = parse_overrides(words)
-    bug = bug_from_script(script, before, overrides)
+def select_one(words: Sequence[str], catalogs: Sequence[Path]) -> Scenario:
+    return _only(select(words, catalogs))
+
+
+def select_script(
+    script: ScriptOptions,
+    before: Sequence[str],
+    after: Sequence[str],
+    words: Sequence[str],
+    catalogs: Sequence[Path],
+) -> tuple[Bug, Selected]:
     catalog = Catalog.including([folder for folder in catalogs if (folder / "configs").is_dir()])
-    scenario = _with_host_checked(resolve(catalog, bug, overrides))
-    side = replace(scenario.sides[0], lock_file=None, install=tuple(before), arguments=())
-    return bug, replace(scenario, sides=(side,), exploring=False)
+    launcher, words = split_launcher(catalog, words)
+    axes = parse_sweep(words)
+    bug = bug_from_script(script, before, [axis[0] for axis in axes])
+    releases = [word for each in before for word in ("--before", each)]
+
+    def with_sides(scenario: Scenario) -> Scenario:
+        side = replace(scenario.sides[0], lock_file=None, install=tuple(before), arguments=())
+        command = ("repro", "check", *script.arguments, *scenario.command[3:], *releases)
+        return replace(
+            scenario, sides=check_sides(side, after), command=command, exploring=bool(scenario.cell)
+        )
+
+    cells = map(with_sides, resolve_sweep(catalog, bug, axes))
+    return bug, Selected([_tried_on_first(cells, launcher)], launcher)
 
 
 def bisect_scenario(
@@ -70,11 +99,11 @@ def bisect_scenario(
     if not re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", package):
         raise InputError(f"--package: {package!r} is not a package's name")
     if subject.path.is_file() or subject.path.suffix == ".py":
-        scenario = script_scenario(subject, [package], words, catalogs)[1]
+        scenario = _only(select_script(subject, [package], (), words, catalogs)[1])
         return replace(scenario, command=("repro", "bisect", *subject.arguments, *words))
     if subject.python:
         raise InputError("--python is for a script; a bug's config states its Pythons")
-    (scenario,) = select([subject.script, *words], catalogs).scenarios
+    scenario = select_one([subject.script, *words], catalogs)
     config, before = scenario.config, scenario.sides[0]
     try:
         if subject.match:
@@ -89,7 +118,16 @@ def bisect_scenario(
     return replace(scenario, config=config, sides=(before,), command=command)
 
 
-def _with_host_checked(scenario: Scenario) -> Scenario:
-    if scenario.config.env == "host":
-        host_interpreter(scenario.config.python)
+def _tried_on_first(cells: Iterator[Scenario], launcher: Launcher) -> Iterator[Scenario]:
+    """The cells are made lazily; making the first now brings out any mistake in the arguments."""
+    first = next(cells)
+    if first.config.env == "host" and isinstance(launcher, Local):
+        host_interpreter(first.config.python)
+    return chain([first], cells)
+
+
+def _only(selected: Selected) -> Scenario:
+    scenario = next(selected.scenarios)
+    if scenario.cell or not isinstance(selected.launcher, Local):
+        raise InputError("only `run` and `check` take a sweep or a launcher")
     return scenario

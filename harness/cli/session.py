@@ -1,5 +1,6 @@
 """Run the selected scenarios, and report on them in each form that was asked for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,8 +11,11 @@ from harness.errors import InputError
 from harness.report import ci, terminal
 from harness.report.console import show
 from harness.report.documents import show_json
+from harness.report.grid import Cell, print_grids
 from harness.results.folder import ResultsFolder
 from harness.results.records import Comparison
+from harness.scenario.launcher import Local
+from harness.scenario.schema import StandIn
 from harness.verdict.rules import Status, worst
 
 
@@ -32,6 +36,8 @@ class Session:
             require_writable(path)
         self.bench = Workbench(ResultsFolder(outputs.results))
         self.comparisons: list[Comparison] = []
+        self._cells: list[Cell] = []
+        self._stand_ins: dict[StandIn, None] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -40,21 +46,40 @@ class Session:
         self.bench.close()
 
     def run(self, selected: Selected) -> Status:
-        for comparison in compare_all(selected.scenarios, self.bench):
-            self.comparisons.append(comparison)
-            if not self._outputs.as_json:
+        status = Status.BAD_INPUT if selected.refused else Status.AS_EXPECTED
+        for comparison in self._compare(selected):
+            status = worst([status, Status(comparison.status)])
+            if comparison.cell:
+                self._cells.append(Cell.of(comparison))
+            if not comparison.cell or self._outputs.as_json or self._files:
+                self.comparisons.append(comparison)
+            # Of a sweep, the grid tells all but what went wrong, and the stand-ins.
+            if not self._outputs.as_json and (not comparison.cell or comparison.status):
                 terminal.print_comparison(comparison)
+            self._stand_ins.update(dict.fromkeys(comparison.stand_ins))
         self._report(selected)
-        return (
-            Status.BAD_INPUT if selected.refused else worst(Status(each.status) for each in self.comparisons)
-        )
+        return status
+
+    def _compare(self, selected: Selected) -> Iterator[Comparison]:
+        if isinstance(selected.launcher, Local):
+            return compare_all(selected.scenarios, self.bench, selected.launcher.jobs)
+        try:
+            from harness.cluster.client import compare_on_cluster
+        except ModuleNotFoundError as error:
+            raise InputError(
+                "this launcher needs the cluster extra: pip install '.[cluster]' in a clone"
+            ) from error
+        return compare_on_cluster(selected.scenarios, self.bench, selected.launcher)
 
     def _report(self, selected: Selected) -> None:
         folder = self.bench.folder.path
         if self._outputs.as_json:
             show_json({"comparisons": self.comparisons, "refused": selected.refused, "results": str(folder)})
         else:
-            if len(self.comparisons) + len(selected.refused) > 1:
+            if self._cells:
+                print_grids(self._cells)
+                terminal.print_remarks(terminal.stand_in_remarks(self._stand_ins))
+            elif len(self.comparisons) + len(selected.refused) > 1:
                 terminal.print_summary(self.comparisons, selected.refused)
             show(f"logs and records: {self._outputs.results / folder.name}")
         for path, form in self._files:

@@ -153,4 +153,5 @@ def _oldest_python(packages: Packages, python: Interpreter) -> str:
 
 
 def _inputs(packages: Packages) -> str:
-    return digest(msgspec.json.encode(packages).decode())
+    given = {key: value for key, value in msgspec.structs.asdict(packages).items() if value}
+    return digest(msgspec.json.encode(given).decode())

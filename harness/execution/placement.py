@@ -32,21 +32,28 @@ class Devices:
     cores: tuple[int, ...] = ()
 
 
+def gpus_needed(config: Config, available: int) -> int:
+    """What the bug cannot do without; else one, if there is one and the bug can use it."""
+    optional = available > 0 and config.device == "auto" and not config.cpu_only
+    return max(config.gpus, int(config.device == "cuda" or optional))
+
+
 def place(config: Config, inventory: Inventory) -> Placement:
     found = len(inventory.gpus)
-    if config.gpus and config.device == "cpu":
-        return Placement(config.gpus, f"needs {_count(config.gpus)}, and device=cpu was given")
+    needed = gpus_needed(config, found)
+    if needed and config.device == "cpu":
+        return Placement(needed, f"needs {count_gpus(needed)}, and device=cpu was given")
     if config.device == "cuda" and config.cpu_only:
-        return Placement(1, f"device=cuda cannot be used: {config.cpu_only}")
-    needed = max(config.gpus, int(config.device == "cuda"))
+        return Placement(needed, f"device=cuda cannot be used: {config.cpu_only}")
     if found < needed:
         who = "needs" if config.gpus else "device=cuda needs"
-        return Placement(needed, f"{who} {_count(needed)}, found {found or f'none ({inventory.why_none})'}")
-    optional = found > 0 and config.device == "auto" and not config.cpu_only
-    return Placement(needed or int(optional), config.skip, config.cores)
+        return Placement(
+            needed, f"{who} {count_gpus(needed)}, found {found or f'none ({inventory.why_none})'}"
+        )
+    return Placement(needed, config.skip, config.cores)
 
 
-def _count(gpus: int) -> str:
+def count_gpus(gpus: int) -> str:
     return f"{gpus} GPU{'s' * (gpus != 1)}"
 
 

@@ -13,7 +13,7 @@ def junit(comparisons: Sequence[Comparison]) -> str:
     """A suite for each comparison, and a case for each side."""
     root = ElementTree.Element("testsuites")
     for comparison in comparisons:
-        name = wording.printable(comparison.bug)
+        name = wording.name(comparison)
         suite = ElementTree.SubElement(root, "testsuite", name=name, tests=str(len(comparison.sides)))
         for side in comparison.sides:
             case = ElementTree.SubElement(suite, "testcase", classname=name, name=side.name)
@@ -34,7 +34,7 @@ def markdown(comparisons: Sequence[Comparison]) -> str:
     lines = []
     for comparison in comparisons:
         lines += [
-            f"### {escape(comparison.bug)}: {escape(comparison.title)}",
+            f"### {escape(wording.name(comparison))}: {escape(comparison.title)}",
             "",
             f"{escape(wording.where(comparison))}. Repeat with: {escape(comparison.command)}",
             "",

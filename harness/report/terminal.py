@@ -1,12 +1,13 @@
 """Results as short tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.text import Text
 
 from harness.report import wording
 from harness.report.console import show, table
 from harness.results.records import Comparison, SideResult
+from harness.scenario.schema import StandIn
 from harness.verdict.rules import Status
 
 _STATUSES: dict[int, Text] = {
@@ -15,12 +16,20 @@ _STATUSES: dict[int, Text] = {
     Status.BAD_INPUT: Text("BAD CONFIG", "bold red"),
     Status.COULD_NOT_TELL: Text("COULD NOT TELL", "bold yellow"),
 }
-_COLOURS = {"fixed": "green", "masked": "magenta", "unaffected": "cyan", "inconclusive": "yellow"}
+_COLOURS = {
+    "fixed": "green",
+    "pass": "cyan",
+    "masked": "magenta",
+    "unaffected": "cyan",
+    "inconclusive": "yellow",
+}
 
 
 def print_comparison(comparison: Comparison) -> None:
     title = wording.printable(comparison.title)
-    show(Text.assemble((comparison.bug, "bold"), f"  {title}  ", (wording.where(comparison), "dim")))
+    show(
+        Text.assemble((wording.name(comparison), "bold"), f"  {title}  ", (wording.where(comparison), "dim"))
+    )
     rows = [
         (side.name, wording.outcome(side), verdict(side), wording.detail(side)) for side in comparison.sides
     ]
@@ -36,9 +45,17 @@ def print_comparison(comparison: Comparison) -> None:
             for side in comparison.sides
             if (text := wording.package_changes(side))
         ),
-        *(("stand-in", f"{each.name}: {each.detail}") for each in comparison.stand_ins),
+        *stand_in_remarks(comparison.stand_ins),
         *(("note", note) for note in comparison.notes),
     ]
+    print_remarks(remarks)
+
+
+def stand_in_remarks(stand_ins: Iterable[StandIn]) -> list[tuple[str, str]]:
+    return [("stand-in", f"{each.name}: {each.detail}") for each in stand_ins]
+
+
+def print_remarks(remarks: Sequence[tuple[str, str]]) -> None:
     if remarks:
         show(table((), [(Text(kind, "dim"), wording.printable(text)) for kind, text in remarks]), indent=2)
 
@@ -56,6 +73,8 @@ def print_summary(comparisons: Sequence[Comparison], refused: Mapping[str, str])
 
 
 def verdict(side: SideResult) -> Text:
-    if side.verdict is None:
-        return Text("-")
-    return Text(side.verdict.upper(), f"bold {_COLOURS.get(side.verdict, 'red')}")
+    return coloured(side.verdict.upper()) if side.verdict else Text("-")
+
+
+def coloured(word: str) -> Text:
+    return Text(word, f"bold {_COLOURS.get(word.lower(), 'red')}")

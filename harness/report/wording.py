@@ -4,6 +4,7 @@ import re
 
 from harness.results.records import Comparison, Rate, SideResult, Summary
 from harness.verdict.outcome import NOT_REPORTED
+from harness.verdict.speed import CONFIDENCE
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -11,6 +12,12 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\uff
 def printable(text: str) -> str:
     """A script's words must not steer a terminal, or make XML invalid."""
     return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def name(comparison: Comparison) -> str:
+    return printable(
+        " ".join([comparison.bug, *(f"{key}={value}" for key, value in comparison.cell.items())])
+    )
 
 
 def where(comparison: Comparison) -> str:
@@ -44,7 +51,9 @@ def failure(summary: Summary) -> str:
     parts = []
     if summary.error:
         own = summary.error.type in ("SetupError", "Skipped")
-        parts.append(summary.error.message if own else str(summary.error)[:400])
+        error = summary.error
+        place = f" in {error.frames[-1].function}" if error.frames and not error.message.strip() else ""
+        parts.append(error.message if own else str(error)[:400] + place)
     if failed:
         why = failed[0].detail.strip().partition("\n")[0][:300]
         others = sum(check.detail != NOT_REPORTED for check in failed[1:])
@@ -58,7 +67,9 @@ def throughput(side: SideResult) -> str:
     text = f"control {rate(control)}" if control else rate(side.throughput) if side.throughput else ""
     if (speed := side.speed) and speed.interval:
         low, high = speed.interval
-        text += f", {speed.ratio:.2f}× before ({speed.change}, 95% interval {low:.2f} to {high:.2f})"
+        text += (
+            f", {speed.ratio:.2f}× before ({speed.change}, {CONFIDENCE:.0%} interval {low:.2f} to {high:.2f})"
+        )
     return text
 
 

@@ -3,6 +3,7 @@
 import os
 import secrets
 import threading
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import msgspec
 
 from harness.errors import InputError, SetupError
 from harness.files import without_credentials
-from harness.results.records import Record
+from harness.results.records import Comparison, Record
 
 RECORDS = "records.jsonl"
 
@@ -28,6 +29,14 @@ class ResultsFolder:
 
     def append(self, record: Record) -> None:
         self._write(RECORDS, msgspec.json.encode(record).decode() + "\n")
+
+    def adopt(self, files: Mapping[Path, bytes]) -> Comparison:
+        """Take in the folder of a comparison that ran elsewhere. Its records go last, after their logs."""
+        for path, data in files.items():
+            if path != Path(RECORDS):
+                self._write(str(path), data.decode(errors="surrogateescape"), once=True)
+        self._write(RECORDS, files[Path(RECORDS)].decode())
+        return msgspec.json.decode(files[Path(RECORDS)].splitlines()[-1], type=Comparison)
 
     def keep(self, name: str, text: str) -> None:
         """Store a lock or a patch once. Its name holds its digest."""

@@ -103,6 +103,7 @@ class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
     signature: Signature | None
     env: str
     exploring: bool
+    cell: dict[str, str]
     sides: tuple[SideResult, ...]
     notes: tuple[str, ...]
     status: int

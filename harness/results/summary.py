@@ -11,7 +11,15 @@ from harness.scenario.resolve import Scenario
 from harness.scenario.schema import BEFORE
 from harness.scenario.sides import Side
 from harness.verdict.outcome import Finding
-from harness.verdict.rules import Findings, before_status, most_telling, side_status, verdict
+from harness.verdict.rules import (
+    Findings,
+    before_status,
+    most_telling,
+    side_status,
+    speed_status,
+    verdict,
+    worst,
+)
 from harness.verdict.speed import compare_speed
 
 
@@ -33,6 +41,9 @@ def notes(sides: Sequence[SideResult]) -> Iterator[str]:
     for side in sides:
         if side.verdict == "fixed" and not (side.checks or (side.control and side.control.checks)):
             yield f"{side.name}: the script reports no checks, so fixed means only that the failure is gone"
+        if side.status and side.verdict in ("fixed", "unaffected") and side.verdict == side.expected:
+            slow = side.speed and side.speed.interval
+            yield f"{side.name}: {'slower than allowed' if slow else 'no throughput to hold to the limit'}"
         # Fisher's exact test, in the case where one side never failed.
         by_luck = comb(before.runs, before.failures) / comb(before.runs + side.runs, before.failures)
         if side.verdict == "fixed" and before.failures < before.runs and by_luck > 0.05:
@@ -47,7 +58,9 @@ def _side_result(scenario: Scenario, side: Side, before: Sequence[Run], runs: Se
     else:
         given = verdict(_findings(before), _findings(runs))
         status = side_status(given, side.expect, scenario.exploring)
-        speed = compare_speed(_rates(_split(before)[bool(control)]), _rates(control or main))
+        speed = compare_speed(_pairs(_split(before)[bool(control)], control or main))
+        if scenario.config.max_slowdown is not None and given in ("fixed", "unaffected"):
+            status = worst([status, speed_status(speed, scenario.config.max_slowdown)])
     old, new = before[0].packages, runs[0].packages
     return SideResult(
         **structs.asdict(_summary(main)),
@@ -82,6 +95,15 @@ def _findings(runs: Sequence[Run]) -> Findings:
 
 def _rates(runs: Sequence[Run]) -> list[float]:
     return [run.throughput.value for run in runs if run.throughput]
+
+
+def _pairs(before: Sequence[Run], side: Sequence[Run]) -> list[tuple[float, float]]:
+    old = {run.repeat: run.throughput for run in before if run.throughput}
+    return [
+        (old[run.repeat].value, run.throughput.value)
+        for run in side
+        if run.throughput and run.repeat in old and old[run.repeat].unit == run.throughput.unit
+    ]
 
 
 def _summary(runs: Sequence[Run]) -> Summary:

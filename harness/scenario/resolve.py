@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 from harness.errors import InputError, unknown
 from harness.scenario.catalog import Bug, Catalog
@@ -12,10 +13,10 @@ from harness.scenario.compose import GROUPS, SETTINGS, compose_config, default_g
 from harness.scenario.overrides import Override
 from harness.scenario.schema import Config, Settings
 from harness.scenario.sides import Side, declared_sides
-from harness.scenario.validation import check_param, typed
+from harness.scenario.validation import check_param, field_types, typed
 
 # These say where and how long a scenario runs, not what it runs, so the bug must still reproduce.
-_NOT_EXPLORING = {"scale", "device", "timeout", "repeats", "env", "python", "cores", "fork", "model.path"}
+_NOT_EXPLORING = {"scale", "model.path", *SETTINGS} - {"seed"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Scenario:
     exploring: bool
     command: tuple[str, ...]
     """Repeats the scenario, once a side's own arguments are added."""
+    cell: dict[str, str] = field(default_factory=dict)
+    """In a sweep, the values of the swept keys."""
 
 
 def parameters(config: Config) -> dict[str, Any]:
@@ -39,16 +42,46 @@ def parameters(config: Config) -> dict[str, Any]:
     return {**groups, **path, **config.params, "seed": config.seed}
 
 
-def resolve(catalog: Catalog, bug: Bug, overrides: Sequence[Override] = ()) -> Scenario:
+def resolve_sweep(catalog: Catalog, bug: Bug, axes: Sequence[Sequence[Override]]) -> Iterator[Scenario]:
+    """Each cell, made when it is asked for. A bad value is refused at once, in whichever cell it lies."""
+    first = [axis[0] for axis in axes]
+    plain = _plain(catalog, bug)
+    for axis in axes:
+        for override in axis[1:]:
+            _values(bug, plain, [override])
+            if override.key in (*GROUPS, "env"):
+                resolve(catalog, bug, [*first, override])
+    resolve(catalog, bug, first)
+    swept = {axis[0].key for axis in axes if len(axis) > 1}
+    return (_cell(resolve(catalog, bug, cell, plain), cell, swept) for cell in product(*axes))
+
+
+def _cell(scenario: Scenario, overrides: Sequence[Override], swept: set[str]) -> Scenario:
+    cell = {each.key: each.text for each in overrides if each.key in swept}
+    return replace(scenario, cell=cell, exploring=True) if swept else scenario
+
+
+def _plain(catalog: Catalog, bug: Bug) -> Config:
     with _naming(bug):
-        plain = _config(catalog, bug, {})
-    defaults = _defaults(plain)
-    values = {}
+        return _config(catalog, bug, {})
+
+
+def _values(bug: Bug, plain: Config, overrides: Sequence[Override]) -> dict[str, Any]:
+    defaults, values = _defaults(plain), {}
     for override in overrides:
         if override.key not in defaults:
             raise InputError(f"{bug.id}: {unknown('key', override.key, defaults)}")
         values[override.key] = override.like(defaults[override.key])
     _check_values(bug, plain, values)
+    return values
+
+
+def resolve(
+    catalog: Catalog, bug: Bug, overrides: Sequence[Override] = (), plain: Config | None = None
+) -> Scenario:
+    """`plain` is the bug's config without overrides, for a caller that has it already."""
+    plain = plain or _plain(catalog, bug)
+    defaults, values = _defaults(plain), _values(bug, plain, overrides)
     with _naming(bug):
         config = _config(catalog, bug, values) if values else plain
         control = _control(catalog, bug, config, values) if config.control else None
@@ -122,6 +155,6 @@ def _check_values(bug: Bug, config: Config, values: Mapping[str, Any]) -> None:
         if key not in defaults:
             raise unknown("key", key, defaults)
         if key in SETTINGS:
-            typed(value, get_type_hints(Settings, include_extras=True)[key], key)
+            typed(value, field_types(Settings)[key], key)
         else:
             check_param(key, value, defaults[key], config.allowed.get(key, allowed.get(key)))

@@ -128,6 +128,9 @@ class Settings(Section, frozen=True):
     python: str | None
     cores: Annotated[int, Meta(ge=1)]
     fork: bool
+    timing_runs: Annotated[int, Meta(ge=1, le=1000)]
+    timing_seconds: Annotated[float, Meta(ge=0)]
+    max_slowdown: Annotated[float, Meta(ge=0, lt=100)] | None
 
 
 class Config(Settings, frozen=True):

@@ -1,6 +1,7 @@
 """Turn plain data into typed sections, with errors that name the key."""
 
 import re
+from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -9,6 +10,11 @@ from harness.errors import InputError, unknown
 from harness.scenario.schema import Bounds
 
 T = TypeVar("T")
+
+
+@cache
+def field_types(section: type) -> dict[str, Any]:
+    return get_type_hints(section, include_extras=True)
 
 
 def typed(data: object, kind: type[T], key: str = "") -> T:
@@ -37,7 +43,7 @@ def _check_names(data: object, kind: Any, key: str) -> None:
     elif isinstance(data, dict):
         for section in (kind, *arguments):
             if isinstance(section, type) and issubclass(section, msgspec.Struct):
-                fields = get_type_hints(section)
+                fields = field_types(section)
                 for name, value in data.items():
                     if name not in fields:
                         raise _at(key, unknown("key", name, fields))

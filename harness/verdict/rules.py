@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from harness.scenario.schema import Verdict
 from harness.verdict.outcome import Finding
+from harness.verdict.speed import Speed
 
 
 class Status(IntEnum):
@@ -85,6 +86,14 @@ def side_status(given: Verdict, expected: Verdict | None, exploring: bool) -> St
     ):
         return Status.AS_EXPECTED
     return Status.COULD_NOT_TELL if given == "inconclusive" else Status.UNEXPECTED
+
+
+def speed_status(speed: Speed | None, max_slowdown: float) -> Status:
+    """A gate that had nothing to measure has not been passed."""
+    if speed is None or speed.interval is None:
+        return Status.COULD_NOT_TELL
+    too_slow = speed.change == "slower" and speed.ratio < 1 - max_slowdown / 100
+    return Status.UNEXPECTED if too_slow else Status.AS_EXPECTED
 
 
 def worst(statuses: Iterable[Status]) -> Status:

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Literal
 
 from msgspec import Struct
 
-MIN_PAIRS = 3
+MIN_PAIRS = 5
 MIN_EFFECT = 0.03
+CONFIDENCE = 0.99
+_TRIMMED = 0.2
+_SAME_WITHIN = 0.1
 
 
 class Speed(Struct, frozen=True):
@@ -16,20 +19,23 @@ class Speed(Struct, frozen=True):
     ratio: float
     """The side's throughput over that of `before`."""
     interval: tuple[float, float] | None = None
+    pairs: int = 1
 
 
-def compare_speed(before: Sequence[float], side: Sequence[float]) -> Speed | None:
-    """Each pair of values comes from two processes that ran one after the other."""
-    if not before or len(before) != len(side) or min(*before, *side) <= 0:
-        return None
-    logs = [math.log(new / old) for old, new in zip(before, side, strict=True)]
-    ratio = math.exp(fmean(logs))
+def compare_speed(pairs: Sequence[tuple[float, float]]) -> Speed | None:
+    """Each pair is the throughput of `before` and of the side, in two processes that ran back to back.
+
+    The process is the unit, as samples within one share its luck. The mean is trimmed (Tukey and
+    McLaughlin), as a noisy neighbour spoils a few pairs badly.
+    """
+    logs = [math.log(side / before) for before, side in pairs]
     if len(logs) < MIN_PAIRS:
-        return Speed("unknown", ratio)
-    from scipy.special import stdtrit  # slow to import, and most runs never get here
+        return Speed("unknown", math.exp(fmean(logs)), None, len(logs)) if logs else None
+    from scipy.stats import mstats  # slow to import
 
-    margin = math.exp(stdtrit(len(logs) - 1, 0.975) * stdev(logs) / math.sqrt(len(logs)))
-    low, high = ratio / margin, ratio * margin
+    low, high = map(math.exp, mstats.trimmed_mean_ci(logs, (_TRIMMED, _TRIMMED), alpha=1 - CONFIDENCE))
+    ratio = math.sqrt(low * high)
     if abs(ratio - 1) >= MIN_EFFECT and not low <= 1 <= high:
-        return Speed("faster" if ratio > 1 else "slower", ratio, (low, high))
-    return Speed("same" if low > 0.9 and high < 1.1 else "unknown", ratio, (low, high))
+        return Speed("faster" if ratio > 1 else "slower", ratio, (low, high), len(logs))
+    same = max(1 - low, high - 1) < _SAME_WITHIN
+    return Speed("same" if same else "unknown", ratio, (low, high), len(logs))

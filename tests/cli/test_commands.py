@@ -3,6 +3,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+from harness.scenario.catalog import Catalog
 from support import toy
 
 TIMED = toy.SCRIPT + '\nprobe.measure("means/s", lambda: toy.mean([1.0]))'
@@ -19,7 +20,7 @@ def test_list_and_show_install_nothing(lab):
 
 
 def test_the_table_shows_error_check_throughput_stand_ins_and_logs(lab):
-    lab.bug(TIMED, stand_ins=[{"name": "kernel", "detail": "[bold]plain[/bold] Python"}])
+    lab.bug(TIMED, timing_runs=1, stand_ins=[{"name": "kernel", "detail": "[bold]plain[/bold] Python"}])
     out = lab.repro("run", "toy", "--side", "after", *lab.fixes(toy.MASK), "--results", "elsewhere").out
     for text in (
         "ZeroDivisionError: division by zero",
@@ -32,7 +33,7 @@ def test_the_table_shows_error_check_throughput_stand_ins_and_logs(lab):
 
 
 def test_json_keeps_the_contract(lab):
-    lab.bug(TIMED)
+    lab.bug(TIMED, timing_runs=1)
     result = lab.run()
     before, after = result.sides.values()
     assert result.comparison.keys() >= {"bug", "params", "stand_ins", "sides"}
@@ -88,7 +89,9 @@ def test_all_goes_on_past_failures_and_ends_with_a_summary(lab):
     lab.bug(name="a-broken", title=None)
     lab.bug("print('fine')", name="b-gone", checks=None)
     lab.bug(name="c-good")
-    # The built-in bugs cannot be installed from the test index, so they fail too.
+    for name in Catalog().group("bug").keys() - {"qwen2vl-rope"}:
+        lab.write(f"catalog/configs/bug/{name}.yaml", "")
+    # The built-in bug that is left cannot be installed from the test index, so it fails too.
     result = lab.repro("run", "--all")
     summary = [" ".join(line.split()) for line in result.out.rpartition("\nbug ")[2].splitlines()]
     assert result.status == 2

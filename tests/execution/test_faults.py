@@ -76,7 +76,7 @@ def test_gigabytes_of_output_keep_head_and_tail_in_flat_memory(lab):
         import os
         print("the head")
         for number in range(2048):
-            os.write(1, b"x" * (1 << 20) if number != 1000 else b"\\nthe needle\\n")
+            os.write(1, b"x" * (1 << 20) if number != 100 else b"\\nthe needle\\n")
         print("the tail")
     """
     lab.plain_bug(script, signature={"printed": "the needle"})

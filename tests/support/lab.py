@@ -1,6 +1,7 @@
 """A user's folder with its own catalog, cache and results, where `repro` runs as a real process."""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -16,12 +17,24 @@ from support import toy
 
 SIMULATED_NVML = Path(__file__).parent / "nvml"
 
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["support.forked", "support.lab"])
+
+
+def _command(*arguments):
+    from support.forked import command
+
+    command(*arguments)
+
 
 @dataclass
 class Result:
     status: int
     out: str
     err: str
+
+    def __post_init__(self):
+        assert "Traceback (most recent call last)" not in self.err, self.err
 
     @property
     def json(self):
@@ -132,11 +145,19 @@ class Lab:
 
     def finish(self, process, timeout=150):
         out, err = process.communicate(timeout=timeout)
-        assert "Traceback (most recent call last)" not in err, err
         return Result(process.returncode, out, err)
 
-    def repro(self, *words, **options):
-        return self.finish(self.start(*words, **options))
+    def repro(self, *words, prefix=(), **variables):
+        if prefix or "PYTHONPATH" in self.variables:
+            return self.finish(self.start(*words, prefix=prefix, **variables))
+        out, err = self.root / ".out", self.root / ".err"
+        process = _FORKS.Process(
+            target=_command, args=([*map(str, words)], self.root, self.variables | variables, out, err)
+        )
+        process.start()
+        process.join(150)
+        process.kill()
+        return Result(process.exitcode, out.read_text(), err.read_text())
 
     def run(self, *words, **options):
         return self.repro("run", "toy", "--json", *words, **options)

@@ -35,6 +35,8 @@ gpus: int = _job["gpus"]
 
 _MAX_DETAIL = 2000
 _MIN_SAMPLES = 3
+# Short, so that the sides' processes lie close in time: many of them beat a few long ones.
+_MEASURE_SECONDS = 0.1
 
 
 def check(name: str, ok: object, detail: str = "") -> bool:
@@ -49,7 +51,7 @@ def measure(unit: str, workload: Callable[[], float]) -> None:
     """Time `workload`, which returns how much it did, after one call to warm it up."""
     workload()
     samples: list[float] = []
-    end = time.perf_counter() + 0.5
+    end = time.perf_counter() + _MEASURE_SECONDS
     while len(samples) < _MIN_SAMPLES or (time.perf_counter() < end and len(samples) < 100):
         _wait_for_device()
         started = time.perf_counter()

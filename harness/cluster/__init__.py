@@ -1,0 +1,1 @@
+"""Sending whole comparisons to a Dask cluster, so that each one's sides meet the same device."""

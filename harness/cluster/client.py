@@ -1,0 +1,129 @@
+"""Submitting comparisons, and bringing their records and logs home."""
+
+import logging
+import shutil
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from dask_jobqueue import SLURMCluster
+from distributed import Client
+
+from harness import progress
+from harness.cluster import worker
+from harness.cluster.parcel import Parcel
+from harness.comparison import Workbench, not_run
+from harness.errors import SetupError
+from harness.execution.placement import count_gpus, gpus_needed
+from harness.results.records import Comparison
+from harness.scenario.launcher import Dask, Slurm
+from harness.scenario.resolve import Scenario
+
+_MAX_IN_FLIGHT = 256
+
+
+def slurm_cluster(launcher: Slurm) -> SLURMCluster:
+    """One worker for each job, with as many threads as it can run comparisons."""
+    return SLURMCluster(
+        job_name="mlrepro",
+        cores=launcher.gpus or launcher.cores,
+        processes=1,
+        job_cpu=launcher.cores,
+        memory=launcher.memory,
+        walltime=launcher.walltime,
+        queue=launcher.queue,
+        account=launcher.account,
+        interface=launcher.interface,
+        job_extra_directives=[f"--gres=gpu:{launcher.gpus}"] * bool(launcher.gpus),
+        worker_extra_args=["--resources", f"GPU={launcher.gpus}", "--no-dashboard"],
+        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
+
+
+def compare_on_cluster(
+    scenarios: Iterable[Scenario], bench: Workbench, launcher: Dask | Slurm
+) -> Iterator[Comparison]:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    with ExitStack() as stack:
+        try:
+            if isinstance(launcher, Slurm):
+                if shutil.which("sbatch") is None:
+                    raise SetupError("launcher=slurm needs Slurm's sbatch on the PATH")
+                cluster = stack.enter_context(slurm_cluster(launcher))
+                cluster.scale(jobs=launcher.jobs)
+            client = stack.enter_context(
+                Client(cluster if isinstance(launcher, Slurm) else launcher.address, timeout=10)
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            raise SetupError(f"cannot reach the cluster: {error}") from error
+        dispatch = _Dispatch(client, bench, launcher)
+        stack.callback(dispatch.finish)
+        pending: deque[tuple[Scenario, int, Any]] = deque()
+        for scenario in scenarios:
+            pending.append(dispatch.submit(scenario))
+            if len(pending) >= _MAX_IN_FLIGHT:
+                yield dispatch.collect(*pending.popleft())
+        while pending:
+            yield dispatch.collect(*pending.popleft())
+
+
+class _Dispatch:
+    def __init__(self, client: Any, bench: Workbench, launcher: Dask | Slurm) -> None:
+        self._client, self._bench, self._launcher = client, bench, launcher
+        self._invocation = bench.folder.path.name
+        self._unfit_since: dict[int, float] = {}
+        """By GPUs needed: since when no worker has fitted."""
+        if isinstance(launcher, Slurm):
+            self._largest = launcher.gpus
+        else:
+            with progress.step("waiting for a worker"), suppress(TimeoutError):
+                client.wait_for_workers(1, timeout=launcher.wait)
+            self._largest = max(self._worker_gpus(), default=0)
+
+    def submit(self, scenario: Scenario) -> tuple[Scenario, int, Any]:
+        gpus = gpus_needed(scenario.config, available=self._largest)
+        # Dask would keep a task that no worker fits waiting for ever.
+        if gpus > self._largest:
+            return scenario, gpus, None
+        options = {"resources": {"GPU": gpus} if gpus else None, "pure": False}
+        return (
+            scenario,
+            gpus,
+            self._client.submit(worker.compare_here, self._invocation, Parcel.of(scenario), **options),
+        )
+
+    def collect(self, scenario: Scenario, gpus: int, future: Any) -> Comparison:
+        if future is None:
+            reason = f"needs {count_gpus(gpus)}, and the largest worker has {self._largest}"
+            return not_run(scenario, self._bench, "skipped", reason)
+        try:
+            with progress.step(f"running {scenario.bug} on the cluster"):
+                return self._bench.folder.adopt(self._result(future, gpus))
+        except Exception as error:  # whatever happened there, the comparison is not dropped
+            with suppress(Exception):
+                future.cancel()
+            return not_run(
+                scenario, self._bench, "error", f"lost on the cluster: {error or type(error).__name__}"
+            )
+
+    def finish(self) -> None:
+        with suppress(Exception):  # the cluster may be gone
+            self._client.run(worker.finish, self._invocation, on_error="ignore")
+
+    def _result(self, future: Any, gpus: int) -> Any:
+        """Dask itself runs a lost worker's tasks again, as long as another worker fits them."""
+        while True:
+            with suppress(TimeoutError):
+                return future.result(timeout=0.5)
+            if max(self._worker_gpus(), default=-1) >= gpus:
+                self._unfit_since.pop(gpus, None)
+            elif (
+                time.monotonic() - self._unfit_since.setdefault(gpus, time.monotonic()) > self._launcher.wait
+            ):
+                raise SetupError(f"no worker that fits for {self._launcher.wait:g} s")
+
+    def _worker_gpus(self) -> list[int]:
+        workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
+        return [int(each["resources"].get("GPU", 0)) for each in workers]

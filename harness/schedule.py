@@ -1,0 +1,50 @@
+"""The order of a comparison's runs. Sides take turns, so that a drift in speed meets them alike."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from harness.results.records import Run
+from harness.scenario.resolve import Scenario
+from harness.scenario.schema import BEFORE, Config
+from harness.scenario.sides import Side
+from harness.verdict.speed import MIN_PAIRS
+
+Planned = tuple[Side, Config, int]
+
+
+def judging_runs(scenario: Scenario) -> list[Planned]:
+    configs = list(filter(None, (scenario.config, scenario.control)))
+    runs = [
+        (side, config, repeat)
+        for repeat in range(scenario.config.repeats)
+        for config in configs
+        for side in _in_turn(scenario.sides, repeat)
+    ]
+    if scenario.config.signature is None:  # it is still to be learnt from `before`
+        runs.sort(key=lambda run: run[0].name != BEFORE)
+    return runs
+
+
+def timing_runs(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
+    """More processes of `before` and of each side that is right. How fast a wrong one is does not matter."""
+    config = scenario.config
+    timed = {run.side: run for run in done if run.control == bool(scenario.control) and run.throughput}
+    failed = {run.side for run in done if run.outcome != "pass"} - {BEFORE}
+    sides = [side for side in scenario.sides if side.name in timed.keys() - failed]
+    if BEFORE not in timed or len(sides) < 2:
+        return
+    gated = config.max_slowdown is not None
+    budget = float("inf") if gated else 0 if scenario.cell else config.timing_seconds
+    if sum(timed[side.name].seconds or 0 for side in sides) * (MIN_PAIRS - config.repeats) > budget:
+        return
+    # When to stop never depends on what was measured, which would bias the interval.
+    end = time.monotonic() + budget
+    for repeat in range(config.repeats, config.timing_runs):
+        if time.monotonic() >= end and (repeat >= MIN_PAIRS or not budget):
+            return
+        for side in _in_turn(sides, repeat):
+            yield side, scenario.control or config, repeat
+
+
+def _in_turn(sides: Sequence[Side], repeat: int) -> Sequence[Side]:
+    return sides[::-1] if repeat % 2 else sides

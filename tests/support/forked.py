@@ -1,0 +1,22 @@
+"""The `repro` command in a process forked from one import, which halves the time of these tests."""
+
+import os
+import sys
+
+import harness.cli.selection
+import harness.cli.session
+from harness.cli import main
+from harness.scenario.catalog import Catalog
+
+harness.scenario.resolve.resolve(Catalog(), Catalog().bug("qwen2vl-rope"))  # Hydra loads its plugins
+
+
+def command(words, folder, variables, out, err):
+    os.setsid()
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(variables)
+    for descriptor, path in ((1, out), (2, err)):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), descriptor)
+    sys.argv = ["repro", *words]
+    main()

@@ -1,0 +1,68 @@
+import random
+
+import pytest
+
+from harness.verdict.speed import compare_speed
+from support import toy
+
+
+def pairs(seed, ratio, count=20, noise=0.04):
+    """Processes that drift together, differ each by its own luck, and are sometimes hit hard."""
+    draw = random.Random(seed)
+
+    def luck():
+        return draw.lognormvariate(0, noise) * (0.6 if draw.random() < 0.03 else 1)
+
+    drifts = [draw.uniform(50, 100) for _ in range(count)]
+    return [(drift * luck(), drift * ratio * luck()) for drift in drifts]
+
+
+def test_noise_is_seldom_flagged_and_a_tenth_is_mostly_found():
+    assert sum(compare_speed(pairs(seed, 1)).change in ("faster", "slower") for seed in range(200)) <= 4
+    assert sum(compare_speed(pairs(seed, 0.9)).change == "slower" for seed in range(100)) >= 90
+
+
+@pytest.mark.parametrize(
+    ("measured", "change"),
+    [
+        (pairs(0, 0.5, count=4), "unknown"),
+        (pairs(0, 1, count=5, noise=0.3), "unknown"),
+        (pairs(0, 0.99, noise=0.0001), "same"),
+        (pairs(0, 1.5), "faster"),
+        ([(1.0, 1.0)] * 9, "same"),
+    ],
+)
+def test_a_change_needs_data_significance_and_size(measured, change):
+    assert compare_speed(measured).change == change
+
+
+def test_the_gate_fails_a_slower_side_and_sides_take_turns(lab):
+    # The script's clock is the toy's count of work done, so that no real time is measured.
+    script = toy.SCRIPT + (
+        "import itertools, time\n"
+        "ticks = itertools.count(1, getattr(toy.mean, 'cost', 1))\n"
+        "time.perf_counter = lambda: next(ticks)\n"
+        "probe.measure('means/s', lambda: 1)"
+    )
+    lab.bug(script, timing_runs=5)
+    fixes = lab.fixes(toy.RIGHT, f"mean.cost = 2\n{toy.RIGHT}")
+    result = lab.run(*fixes, "--fail-on-slowdown", "40")
+    assert [(side["speed"]["change"], side["status"]) for side in result.comparison["sides"][1:]] == [
+        ("same", 0),
+        ("slower", 1),
+    ]
+    assert (result.status, result.sides["fix-2"]["speed"]["ratio"]) == (1, pytest.approx(0.5))
+    assert [run["side"] for run in lab.records() if run["control"]][:6] == [
+        "before",
+        "fix",
+        "fix-2",
+        "fix-2",
+        "fix",
+        "before",
+    ]
+    assert lab.run(*fixes, "--fail-on-slowdown", "60").status == 0
+
+
+def test_a_gate_without_a_measurement_cannot_tell(lab):
+    lab.bug()
+    assert lab.run("--fail-on-slowdown", "5").status == 3
