@@ -44,6 +44,10 @@ preload:
   - pandas
   - pyarrow.parquet
   - pyarrow.dataset
+  - PIL.PngImagePlugin
+variables: # without these, glibc gives each image's arrays back to the kernel and faults them in again
+  MALLOC_MMAP_THRESHOLD_: "1000000000"
+  MALLOC_TRIM_THRESHOLD_: "1000000000"
 
 environment:
   python: ">=3.11,<3.13"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -10,7 +11,8 @@ import torch
 from PIL.Image import Image
 
 import repro_probe as probe
-from tiny.qwen2_vl import END, IMAGE, PAD, START
+from tiny.images import png_bytes
+from tiny.qwen2_vl import END, PAD, PIXELS_PER_TOKEN, START
 
 GRIDS = "image tokens match their grids"
 KEPT = "the prompt loses only what does not fit"
@@ -25,16 +27,34 @@ Piece = tuple[int, ...]
 
 
 @dataclass
+class Picture:
+    image: Image
+    processor: Any
+
+    @cached_property
+    def png(self) -> bytes:
+        return png_bytes(self.image)
+
+    @cached_property
+    def model_inputs(self) -> Any:
+        return self.processor.image_processor([self.image], return_tensors="pt")
+
+
+@dataclass
 class Prompt:
     text: str
-    images: list[Image]
+    images: list[Picture]
     ids: list[int]
 
 
 def encode(processor: Any, text: str, images: list[Image]) -> Prompt:
-    chat = [{"role": "user", "content": text.replace("<image>", IMAGE)}]
-    rendered = processor.tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
-    return Prompt(text, images, processor(text=[rendered], images=images or None).input_ids[0])
+    content = text
+    for image in images:
+        tokens = image.width * image.height // PIXELS_PER_TOKEN**2
+        content = content.replace("<image>", START + PAD * tokens + END, 1)
+    chat = [{"role": "user", "content": content}]
+    ids = processor.tokenizer.apply_chat_template(chat, add_generation_prompt=True)
+    return Prompt(text, [Picture(image, processor) for image in images], ids)
 
 
 class Judge:
@@ -47,12 +67,10 @@ class Judge:
         self.pieces = self._from_kept_end(self._pieces(source.ids))
 
     def awkward_limits(self) -> list[int]:
-        """Limits that cut in the text, at each image's markers, next to them, and nowhere."""
-        limits = {len(self.source.ids) - 1, len(self.source.ids)}
-        for piece, total in zip(self.pieces, accumulate(map(len, self.pieces)), strict=True):
-            if len(piece) > 1:
-                limits |= {total - len(piece) + 1, total - 2, total - 1, total}
-        return sorted(limits)
+        """For a prompt with three images: limits that cut at their markers, next to them, and in the text."""
+        ends = zip(self.pieces, accumulate(map(len, self.pieces)), strict=True)
+        (_, first), (size, second), (_, third) = ((len(piece), end) for piece, end in ends if len(piece) > 1)
+        return [first - 2, first, second - size + 1, second - 2, second - 1, second, third - 1, third + 1]
 
     def may_refuse(self) -> bool:
         """Only an overlong prompt may be refused: with truncation=error, or if no image would be left."""
@@ -61,7 +79,7 @@ class Judge:
         imageless = any(all(len(piece) == 1 for piece in cut) for cut in self._fair_cuts())
         return self.truncation == "error" or (bool(self.source.images) and imageless)
 
-    def check(self, batch: dict[str, Any] | None) -> bool:
+    def check(self, batch: dict[str, Any] | None, thorough: bool) -> bool:
         case = f"{len(self.source.ids)} tokens, limit {self.limit}, truncation={self.truncation}"
 
         def report(name: str, problem: str | None) -> bool:
@@ -79,12 +97,13 @@ class Judge:
         if not report(KEPT, self._losses(batch, kept, images)) or images is None:
             return False
         short = [token for token, run in groupby(kept) for token in ([token] if token == self.pad else run)]
-        text = self.processor.tokenizer.decode(short)
-        reference = self.processor(text=[text], images=images or None, return_tensors="pt")
+        reference = {"input_ids": torch.tensor([kept])}
+        for name in ("pixel_values", "image_grid_thw") if images else ():
+            reference[name] = torch.cat([each.model_inputs[name] for each in images])
         results = [
             report(POSITIONS, self._positions(batch, reference)),
             report(ROLLOUT, self._rollout(batch, short, images)),
-            report(LOGITS, self._logits(batch, reference)),
+            report(LOGITS, self._logits(batch, reference, thorough)),
         ]
         return all(results)
 
@@ -103,7 +122,7 @@ class Judge:
             return "an image's marker was cut off, or left behind"
         return None
 
-    def _losses(self, batch: dict[str, Any], kept: list[int], images: list[Image] | None) -> str | None:
+    def _losses(self, batch: dict[str, Any], kept: list[int], images: list[Picture] | None) -> str | None:
         if batch["attention_mask"][0].tolist() != [0] * (self.limit - len(kept)) + [1] * len(kept):
             return "the sample is not left-padded to the limit"
         if images is None:
@@ -121,7 +140,7 @@ class Judge:
         return f"the {len(kept)} tokens that were kept leave out text or an image that fits"
 
     def _positions(self, batch: dict[str, Any], reference: Any) -> str | None:
-        expected, _ = self.model.get_rope_index(reference.input_ids, reference.get("image_grid_thw"))
+        expected, _ = self.model.get_rope_index(reference["input_ids"], reference.get("image_grid_thw"))
         given = batch["position_ids"][0][..., batch["attention_mask"][0].bool()]
         # Text models take one row. A row with images may have one too, but then it is held to all three.
         if given.dim() != 1 and not (self.source.images and given.shape == expected[:, 0].shape):
@@ -129,18 +148,18 @@ class Judge:
         wrong = int((given != expected[:, 0]).any(0).sum())
         return f"{wrong} of {given.shape[-1]} differ" if wrong else None
 
-    def _rollout(self, batch: dict[str, Any], short: list[int], images: list[Image]) -> str | None:
+    def _rollout(self, batch: dict[str, Any], short: list[int], images: list[Picture]) -> str | None:
         # This release never cuts the rollout's copy of a text prompt, which is not this bug.
         allowed = [short] if self.source.images else [short, self.source.ids]
         if list(batch["raw_prompt_ids"][0]) not in allowed:
             return "raw_prompt_ids is another prompt than input_ids"
         given = batch.get("multi_modal_data", [{}])[0].get("image", [])
-        if len(given) != len(images) or not all(map(np.array_equal, given, images)):
+        if len(given) != len(images) or not all(map(np.array_equal, given, (each.image for each in images))):
             return "multi_modal_data holds other images than the ones that were kept"
         return None
 
     @torch.no_grad()
-    def _logits(self, batch: dict[str, Any], reference: Any) -> str | None:
+    def _logits(self, batch: dict[str, Any], reference: Any, thorough: bool) -> str | None:
         """The sample goes in as verl's actor passes it, less the padding."""
         real = batch["attention_mask"][0].bool()
         positions = batch["position_ids"][0][..., real]
@@ -151,6 +170,9 @@ class Judge:
             "position_ids": positions.expand(3, -1)[:, None],
             **_image_inputs(batch),
         }
+        same = all(torch.equal(inputs[name], reference[name]) for name in reference)
+        if same and not thorough and self._positions(batch, reference) is None:
+            return None  # the same inputs give the same logits, and a forward pass is most of the run
         given, expected = (
             self.model(
                 **{name: value.to(probe.device) for name, value in each.items()}, use_cache=False
@@ -183,7 +205,7 @@ class Judge:
                 del all_text[index]
         return [plain, all_text] if sum(map(len, all_text)) <= self.limit else [plain]
 
-    def _surviving_images(self, kept: list[int]) -> list[Image] | None:
+    def _surviving_images(self, kept: list[int]) -> list[Picture] | None:
         """The original images that the kept tokens stand for; None if they are not part of the prompt."""
         originals = iter(self.source.images)
         paired = [

@@ -12,7 +12,7 @@ from verl.utils.dataset.rl_dataset import RLHFDataset, collate_fn
 
 import repro_probe as probe
 from tiny import qwen2_vl
-from tiny.images import picture, png_bytes
+from tiny.images import picture
 
 DTYPE = getattr(torch, probe.params["dtype"])
 
@@ -40,19 +40,21 @@ def dataset(prompts: list[Prompt], limit: int, truncation: str) -> RLHFDataset:
     rows = pd.DataFrame({"prompt": [[{"role": "user", "content": each.text}] for each in prompts]})
     rows["extra_info"] = [{"index": index} for index in range(len(prompts))]
     if multimodal := bool(prompts[0].images):
-        rows["images"] = [[{"bytes": png_bytes(image)} for image in each.images] for each in prompts]
+        rows["images"] = [[{"bytes": image.png} for image in each.images] for each in prompts]
     rows.to_parquet("train.parquet")
     options = {"max_prompt_length": limit, "truncation": truncation}
     return RLHFDataset("train.parquet", processor.tokenizer, processor if multimodal else None, **options)
 
 
-def check(source: Prompt, limit: int, truncation: str, workers: int = 0) -> bool:
+def check(source: Prompt, limit: int, truncation: str, thorough: bool = False) -> bool:
     """Load the prompt as verl's trainer does, in a batch with one that fits, and judge what comes out."""
     judge = Judge(processor, model, truncation, source, limit)
     prompts = [source, SHORT] if source.images and len(SHORT.ids) <= limit else [source]
     try:
         rows = dataset(prompts, limit, truncation)
-        batches = list(StatefulDataLoader(rows, batch_size=2, num_workers=workers, collate_fn=collate_fn))
+        batches = list(
+            StatefulDataLoader(rows, batch_size=2, num_workers=int(thorough), collate_fn=collate_fn)
+        )
     except Exception as error:
         # A fix need not cover the other kinds of truncation, but it must not get them silently wrong.
         if truncation != TRUNCATION:
@@ -60,7 +62,7 @@ def check(source: Prompt, limit: int, truncation: str, workers: int = 0) -> bool
         if not (judge.may_refuse() and is_refusal(error)):
             raise
         batches = []
-    return judge.check(batches[0] if batches and batches[0]["index"][0] == 0 else None)
+    return judge.check(batches[0] if batches and batches[0]["index"][0] == 0 else None, thorough)
 
 
 def is_refusal(error: Exception) -> bool:
@@ -73,7 +75,7 @@ TRUNCATION, LIMIT, SIZES = (probe.params[name] for name in ("truncation", "max_p
 SHORT = prompt("<image>?", "20x17")
 
 reported = prompt("<image>" * len(SIZES.split("+")) + " What differs between these?", SIZES)
-if check(reported, LIMIT, TRUNCATION, workers=1) and len(reported.ids) > LIMIT:
+if check(reported, LIMIT, TRUNCATION, thorough=True) and len(reported.ids) > LIMIT:
     # One cut proves little. These images take as many tokens each, so only their pixels tell them apart.
     other = prompt("First <image> then <image><image> and so what changed?", "19x20+19x20+20x19")
     for limit in Judge(processor, model, TRUNCATION, other, LIMIT).awkward_limits():

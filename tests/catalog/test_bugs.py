@@ -35,6 +35,6 @@ def test_every_side_gets_its_expected_verdict(tmp_path, bug):
 @pytest.mark.parametrize("bug", sorted(folder.name for folder in FIXES.iterdir()))
 def test_other_fixes_get_the_verdict_that_names_their_folder(tmp_path, bug):
     patches = sorted(FIXES.glob(f"{bug}/*/*.patch"))
-    comparison = run(tmp_path, bug, *(word for path in patches for word in ("--fix", path)))
+    comparison = run(tmp_path, bug, "timing_seconds=0", *(word for path in patches for word in ("--fix", path)))
     given = {path.name: side["verdict"] for path, side in zip(patches, comparison["sides"][1:], strict=True)}
     assert given == {path.name: path.parent.name for path in patches}
