@@ -67,6 +67,7 @@ def _tokenizer() -> Any:
         eos_token=END_OF_TEXT,
         pad_token=END_OF_TEXT,
         additional_special_tokens=MARKERS,
+        model_input_names=["input_ids", "attention_mask"],
     )
 
 

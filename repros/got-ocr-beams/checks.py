@@ -90,9 +90,8 @@ def unseen_mistakes(cases: list[Case]) -> list[str]:
         "a stop that sticks to a row": lambda case: replace(case, sticky=bool(case.stop_words)),
         "a lost stop word": lambda case: replace(case, stop_words=()),
         "a lost end of turn": lambda case: replace(case, turn_ends=bool(case.stop_words)),
+        "a lost repetition penalty": lambda case: replace(case, penalty=1.0),
     }
-    if probe.params["repetition_penalty"] != 1:
-        mistakes["a lost repetition penalty"] = lambda case: replace(case, penalty=1.0)
     return [
         name
         for name, mistaken in mistakes.items()
@@ -118,7 +117,7 @@ def _batches(case: Case) -> list[tuple[Page, ...]]:
 @torch.no_grad()
 def reference(case: Case) -> list[str]:
     model, tokenizer = _adapted_model(case.checkpoint), _tokenizer(case.checkpoint.base)
-    (end,) = tokenizer.encode(END_OF_TEXT)
+    ends = tokenizer.encode(END_OF_TEXT + END_OF_TURN * case.turn_ends)
     answers = []
     for pages in _batches(case):
         inputs = _inputs(case.checkpoint, pages)
@@ -129,8 +128,8 @@ def reference(case: Case) -> list[str]:
             num_beams=case.beams,
             repetition_penalty=case.penalty,
             max_new_tokens=probe.params["max_new_tokens"],
-            eos_token_id=end,
-            pad_token_id=end,
+            eos_token_id=ends,
+            pad_token_id=ends[0],
             stopping_criteria=[_Stop(tokenizer, start, case)],
         )
         for row in rows[:, start:].tolist():
@@ -140,14 +139,13 @@ def reference(case: Case) -> list[str]:
 
 class _Stop(transformers.StoppingCriteria):
     def __init__(self, tokenizer: Any, start: int, case: Case) -> None:
-        self.tokenizer, self.start, self.sticky = tokenizer, start, case.sticky
-        self.words = case.stop_words + (END_OF_TURN,) * case.turn_ends
+        self.tokenizer, self.start, self.case = tokenizer, start, case
         self.stopped: Any = False
 
     def __call__(self, input_ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
         texts = map(self.tokenizer.decode, input_ids[:, self.start :].tolist())
-        found = torch.tensor([any(word in text for word in self.words) for text in texts])
-        self.stopped = found | self.stopped if self.sticky else found
+        found = torch.tensor([any(word in text for word in self.case.stop_words) for text in texts])
+        self.stopped = found | self.stopped if self.case.sticky else found
         return self.stopped.to(input_ids.device)
 
 

@@ -64,7 +64,8 @@ size = 3 if (BEAMS - 1) % 3 else 4
 batched = Case(published or checkpoints.tiny(width=64, layers=2), PAGES[:size], batch=size)
 others = [batched]
 if BEAMS > 1:
-    others.append(replace(batched, beams=3 if BEAMS == 2 else 2))
+    # The report's penalty is so mild that losing it may change no answer.
+    others.append(replace(batched, beams=3 if BEAMS == 2 else 2, penalty=batched.penalty + 1))
 if not NATIVE:  # whose template takes no prompt without an image
     others.append(Case(batched.checkpoint, (Page(QUERIES[0], None),)))
 passed += [run("other batches match transformers", case) for case in others]
@@ -73,7 +74,7 @@ ending = published or checkpoints.tiny(width=64, layers=2, end_for=common_words(
 stopping = [Case(ending, PAGES[:3]), with_stop_word(batched)]
 passed += [run("answers that stop early match transformers", case) for case in stopping]
 
-if all(passed) and BEAMS > 1 and (unseen := unseen_mistakes([batched, *stopping])):
+if all(passed) and BEAMS > 1 and (unseen := unseen_mistakes([*others, *stopping])):
     probe.skip(f"these pages would not show {' or '.join(unseen)}; try another seed")
 
 command = swift_infer(batched)
