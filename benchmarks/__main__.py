@@ -2,13 +2,19 @@
 
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import overhead
+from benchmarks import building, noise, overhead, sweeps
+from benchmarks.timing import Figure
 from harness.errors import unknown
 from harness.results.records import this_host
 
-BENCHMARKS = {each.__name__: each for each in (overhead.start_up, overhead.overhead, overhead.second_side)}
+_ALL: tuple[Callable[[Path], Iterator[Figure]], ...] = (
+    *(overhead.start_up, overhead.overhead, building.build, building.second_side),
+    *(sweeps.sweep, sweeps.growth, noise.noise),
+)
+BENCHMARKS = {each.__name__: each for each in _ALL}
 
 
 def main(names: list[str]) -> int:

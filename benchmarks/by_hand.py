@@ -1,24 +1,35 @@
 """The built-in bugs without the harness around them."""
 
-import subprocess
+import json
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
+from harness.cli.selection import select_one
+from harness.environment.build import Builder
+from harness.environment.cache import Cache
 from harness.execution.job import Job, describe
-from harness.scenario.catalog import Catalog
-from harness.scenario.overrides import parse_overrides
-from harness.scenario.resolve import Scenario, resolve
+from harness.execution.placement import Devices
+from harness.scenario.resolve import Scenario
+from harness.schedule import judging_runs
 
 
-def scenario(bug: str, *overrides: str) -> Scenario:
-    return resolve(Catalog(), Catalog().bug(bug), parse_overrides(overrides))
+def scenario(*words: str) -> Scenario:
+    return select_one(words, ())
 
 
-def run_by_hand(job: Job) -> None:
-    """`python repro.py`, with the same variables."""
-    with tempfile.TemporaryDirectory() as scratch:
-        describe(job, Path(scratch))
-        Path(scratch, "work").mkdir()
-        variables = job.recipe.variables_in(Path(scratch), list(filter(None, [job.environment.patched])))
-        command = [job.environment.python.path, job.scenario.script]
-        subprocess.run(command, env=variables, cwd=Path(scratch, "work"), capture_output=True, check=False)
+def write_cell(cell: Scenario, scratch: Path) -> str:
+    """A file that lists `python repro.py` for each run of the scenario, with the harness's variables."""
+    runs = []
+    with closing(Cache()) as cache:
+        builder = Builder(cache)
+        for side, config, _ in judging_runs(cell):
+            job = Job(cell, config, builder.build(cell, side), Devices(cores=(0,)))
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            (folder / "work").mkdir()
+            describe(job, folder)
+            variables = job.recipe.variables_in(folder, list(filter(None, [job.environment.patched])))
+            command = [str(job.environment.python.path), str(cell.script)]
+            runs.append({"command": command, "variables": variables, "folder": str(folder / "work")})
+    (folder / "cell.json").write_text(json.dumps(runs))
+    return str(folder / "cell.json")

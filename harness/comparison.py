@@ -18,6 +18,7 @@ from harness import progress
 from harness.environment.build import Builder, Environment
 from harness.environment.cache import Cache
 from harness.errors import SetupError
+from harness.execution.events import Events
 from harness.execution.gpus import discover
 from harness.execution.job import Job, run_job
 from harness.execution.leases import Busy
@@ -129,8 +130,8 @@ class _Recorder:
     signature: Signature | None
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
     runs: list[Run] = field(default_factory=list)
-    checks_of_before: dict[bool, list[str]] = field(default_factory=dict)
-    """By whether it is the control. A side that stops reporting one of them has not passed it."""
+    first_events: dict[bool, Events] = field(default_factory=dict)
+    """Of `before`, by whether on the control. A side that leaves out one of its checks has not passed it."""
 
     def run(self, side: Side, environment: Environment | Finding, config: Config, repeat: int) -> None:
         control = config is self.scenario.control
@@ -192,7 +193,8 @@ class _Recorder:
         except SetupError as error:
             return _setup_failed(error), measured
         control = job.config is self.scenario.control
-        required = self.checks_of_before.setdefault(control, [*seen.events.checks, *seen.events.expected])
+        first = self.first_events.setdefault(control, seen.events)
+        required = [*first.checks, *first.expected, *(set(seen.events.declined) - set(first.declined))]
 
         def judge() -> Finding:
             config = (

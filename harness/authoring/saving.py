@@ -52,7 +52,9 @@ def save_check(
             declared["patch"] = f"{side.name}.patch"
             files[declared["patch"]] = patch.text
         sides[side.name] = {**declared, "expect": result.verdict}
-    results = (check.name for side in comparison.sides if side.outcome == "pass" for check in side.checks)
+    uses_probe = "repro_probe" in files[scenario.script.name]
+    passed = (side.checks for side in comparison.sides if side.outcome == "pass" and uses_probe)
+    results = (check.name for checks in passed for check in checks)
     changed = {name: value for name, value in structs.asdict(config).items() if name in scenario.overridden}
     found = {
         "signature": msgspec.to_builtins(comparison.signature),

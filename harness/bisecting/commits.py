@@ -39,14 +39,23 @@ def bisect_commits(
             "good": "new" if old == bad else "old",
         }
         git(clone, "bisect", "start", "--no-checkout", "--term-old=old", "--term-new=new", new, old)
-        while (commit := _commit(clone, "BISECT_HEAD")) not in {step.version for step in trials.steps}:
-            state = trials.run(*side_at(commit))
-            git(clone, "worktree", "remove", "--force", clone / "trees" / commit)
-            git(clone, "bisect", terms.get(state, "skip"), tolerate=_ONLY_SKIPPED_LEFT)
+        # A branch that forked before the old end may never have had the old behaviour. Its commits
+        # count as old, so that what it changed is put down to the merge.
+        on_path = {old, *git(clone, "rev-list", "--ancestry-path", f"{old}..{new}").split()}
+        seen = {old, new}
+        while (commit := _commit(clone, "BISECT_HEAD")) not in seen:
+            seen.add(commit)
+            term = "old"
+            if commit in on_path:
+                term = terms.get(trials.run(*side_at(commit)), "skip")
+                git(clone, "worktree", "remove", "--force", clone / "trees" / commit)
+            git(clone, "bisect", term, tolerate=_ONLY_SKIPPED_LEFT)
         new = _commit(clone, "refs/bisect/new")
         olds = git(clone, "for-each-ref", "--format=%(objectname)", "refs/bisect/old-*").split()
         left = git(clone, "rev-list", "--reverse", "--topo-order", new, "--not", *olds).split()
-        old = _commit(clone, f"{left[0]}^")
+        old = next(each for each in git(clone, "rev-parse", f"{left[0]}^@").split() if each in on_path)
+        if old not in seen and terms.get(trials.run(*side_at(old))) != "old":
+            raise SetupError(f"the bug comes and goes more than once: {old} is not as its descendants are")
     if terms["bad"] == "old":
         return Boundary(old, new, "fixed", tuple(left[:-1]))
     return Boundary(new, old, "introduced", tuple(left[:-1]))

@@ -67,7 +67,9 @@ def check(
         ):
             save_check(entry, bug, scenario, comparison, session.bench.builder)
             again = shlex.join(["repro", "run", entry.id, *entry.catalog_option])
-            click.echo(f"saved in {entry.folder}; run it with: {again}", err=True)
+            click.echo(
+                f"saved in {entry.folder}, expecting these same verdicts; run it with: {again}", err=True
+            )
         else:
             click.echo("not saved: the bug must reproduce, and every side must get a verdict", err=True)
     return status

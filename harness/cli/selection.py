@@ -123,6 +123,11 @@ def _tried_on_first(cells: Iterator[Scenario], launcher: Launcher) -> Iterator[S
     first = next(cells)
     if first.config.env == "host" and isinstance(launcher, Local):
         host_interpreter(first.config.python)
+    for side in first.sides:
+        if isinstance(side.source, Path) and not isinstance(launcher, Local):
+            raise InputError(
+                f"{side.about} exists only here; give the cluster a patch, a release or a git URL"
+            )
     return chain([first], cells)
 
 

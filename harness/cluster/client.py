@@ -4,8 +4,9 @@ import logging
 import shutil
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 from dask_jobqueue import SLURMCluster
@@ -60,13 +61,13 @@ def compare_on_cluster(
             raise SetupError(f"cannot reach the cluster: {error}") from error
         dispatch = _Dispatch(client, bench, launcher)
         stack.callback(dispatch.finish)
-        pending: deque[tuple[Scenario, int, Any]] = deque()
+        pending: deque[Callable[[], Comparison]] = deque()
         for scenario in scenarios:
             pending.append(dispatch.submit(scenario))
             if len(pending) >= _MAX_IN_FLIGHT:
-                yield dispatch.collect(*pending.popleft())
+                yield pending.popleft()()
         while pending:
-            yield dispatch.collect(*pending.popleft())
+            yield pending.popleft()()
 
 
 class _Dispatch:
@@ -82,31 +83,35 @@ class _Dispatch:
                 client.wait_for_workers(1, timeout=launcher.wait)
             self._largest = max(self._worker_gpus(), default=0)
 
-    def submit(self, scenario: Scenario) -> tuple[Scenario, int, Any]:
+    def submit(self, scenario: Scenario) -> Callable[[], Comparison]:
+        """Returns what waits for the comparison. Whatever goes wrong, it is recorded and not dropped."""
         gpus = gpus_needed(scenario.config, available=self._largest)
         # Dask would keep a task that no worker fits waiting for ever.
         if gpus > self._largest:
-            return scenario, gpus, None
-        options = {"resources": {"GPU": gpus} if gpus else None, "pure": False}
-        return (
-            scenario,
-            gpus,
-            self._client.submit(worker.compare_here, self._invocation, Parcel.of(scenario), **options),
-        )
-
-    def collect(self, scenario: Scenario, gpus: int, future: Any) -> Comparison:
-        if future is None:
             reason = f"needs {count_gpus(gpus)}, and the largest worker has {self._largest}"
-            return not_run(scenario, self._bench, "skipped", reason)
+            return partial(not_run, scenario, self._bench, "skipped", reason)
+        options = {"resources": {"GPU": gpus} if gpus else None, "pure": False}
+        try:
+            future = self._client.submit(
+                worker.compare_here, self._invocation, Parcel.of(scenario), **options
+            )
+        except Exception as error:
+            return partial(self._lost, scenario, error)
+        return partial(self._collect, scenario, gpus, future)
+
+    def _collect(self, scenario: Scenario, gpus: int, future: Any) -> Comparison:
         try:
             with progress.step(f"running {scenario.bug} on the cluster"):
                 return self._bench.folder.adopt(self._result(future, gpus))
-        except Exception as error:  # whatever happened there, the comparison is not dropped
+        except Exception as error:
             with suppress(Exception):
                 future.cancel()
-            return not_run(
-                scenario, self._bench, "error", f"lost on the cluster: {error or type(error).__name__}"
-            )
+            return self._lost(scenario, error)
+
+    def _lost(self, scenario: Scenario, error: Exception) -> Comparison:
+        return not_run(
+            scenario, self._bench, "error", f"on the cluster: {str(error) or type(error).__name__}"
+        )
 
     def finish(self) -> None:
         with suppress(Exception):  # the cluster may be gone

@@ -84,7 +84,7 @@ class Builder:
                 if name in under_test and str(pin.requirement.specifier) != f"=={present.get(name)}"
             ]
         else:
-            python, extra = self._base(locked, self.locked(side.over or side))
+            python, extra = self._base_and_extra(locked, self.locked(side.over or side))
         overlays = (self._overlay(python, extra),) if extra else ()
         paths = (*overlays, *python.import_paths)
         installed = _distributions(paths)
@@ -96,17 +96,24 @@ class Builder:
         left_out = (patched / "left-out.txt").read_text("utf-8").splitlines()
         return replace(environment, patched=patched / SITE, left_out=tuple(left_out))
 
-    def _base(self, locked: Locked, shared: Locked) -> tuple[Interpreter, list[Pin]]:
+    def _base_and_extra(self, locked: Locked, shared: Locked) -> tuple[Interpreter, list[Pin]]:
         """The virtual environment to start from, and the pins to lay over it."""
         python = find_interpreter(locked.packages.python)
         pins, shared_pins = locked.lock.pins(python), shared.lock.pins(python)
         extra = [
             pin for name, pin in pins.items() if name not in shared_pins or pin.text != shared_pins[name].text
         ]
-        if shared_pins.keys() <= pins.keys() and len(extra) <= MAX_OVERLAY_PACKAGES:
-            locked, pins = shared, shared_pins
-        else:
-            extra = []
+        if extra and shared_pins.keys() <= pins.keys() and len(extra) <= MAX_OVERLAY_PACKAGES:
+            base = self._base(shared, python)
+            installed = _distributions(base.import_paths)
+            if _hides(
+                self._overlay(base, extra), [installed[pin.name] for pin in extra if pin.name in installed]
+            ):
+                return base, extra
+        return self._base(locked, python), []
+
+    def _base(self, locked: Locked, python: Interpreter) -> Interpreter:
+        pins = locked.lock.pins(python)
         names = without_credentials(", ".join(locked.packages.under_test))
         about, site = (
             f"{names} on Python {python.version}",
@@ -125,7 +132,7 @@ class Builder:
 
         key = digest("base", str(python.path), python.version, requirements_text(pins.values()))
         base = self._entry(key, about, create)
-        return Interpreter(base / "venv" / "bin" / "python", python.version, (base / site,)), extra
+        return Interpreter(base / "venv" / "bin" / "python", python.version, (base / site,))
 
     def _overlay(self, python: Interpreter, pins: Sequence[Pin]) -> Path:
         about = without_credentials(f"overlay of {', '.join(str(pin.requirement) for pin in pins)}")
@@ -166,6 +173,15 @@ def _distributions(paths: Sequence[Path]) -> dict[str, Distribution]:
     """Each package that an import would find."""
     found = reversed(list(distributions(path=list(map(str, paths)))))
     return {canonicalize_name(name): package for package in found if (name := package.name)}
+
+
+def _hides(overlay: Path, replaced: Iterable[Distribution]) -> bool:
+    """Whether the overlay is as good as an install: no old module shows through, and no .pth is skipped."""
+    records = "".join(package.read_text("RECORD") or "" for package in replaced)
+    packages = {path.parent.name for path in overlay.glob("*/__init__.py")}
+    old = re.findall(r"(?m)^(\w[^,]*\.(?:py|so|pth)),", records)
+    hidden = all(path.partition("/")[0] in packages or (overlay / path).exists() for path in old)
+    return hidden and not any(overlay.glob("*.pth"))
 
 
 def _top_level_modules(packages: Iterable[Distribution]) -> tuple[str, ...]:

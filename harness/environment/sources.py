@@ -79,11 +79,13 @@ def _repository_of(project: Path) -> Path | None:
 
 
 def _tracked_and_new(root: Path) -> Iterator[Path]:
-    names = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    for path in {root / name for name in names.split("\0") if name}:
+    tracked = git(root, "ls-files", "-z", "--cached").split("\0")
+    new = git(root, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
+    names = {*tracked, *(name for name in new if not _is_leftover(name.partition("/")[0]))}
+    for path in (root / name for name in names if name):
         if path.is_dir():  # a submodule, or a link
             yield from _walk(path)
-        elif path.is_file() and not _is_leftover(path.relative_to(root).parts[0]):
+        elif path.is_file():
             yield path
 
 

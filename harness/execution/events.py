@@ -41,7 +41,9 @@ class _Event(Struct):
 class Events:
     checks: dict[str, Check] = field(default_factory=dict)
     expected: list[str] = field(default_factory=list)
-    """Checks that a crash cut short."""
+    """Checks that were begun, whether or not they were then reported."""
+    declined: list[str] = field(default_factory=list)
+    """Tests that pytest skipped."""
     throughput: Throughput | None = None
     skip: str | None = None
     traceback: str | None = None
@@ -62,8 +64,12 @@ def read_events(path: Path) -> Events:
                     events.checks[event.name] = Check(event.name, event.ok, event.detail)
             elif event.event == "throughput":
                 events.throughput = Throughput(event.unit, event.samples)
+            elif event.event == "held":
+                events.checks[event.name] = Check(event.name, True)
             elif event.event == "expect":
                 events.expected.append(event.name)
+            elif event.event == "decline":
+                events.declined.append(event.name)
             elif event.event == "skip":
                 events.skip = event.reason
             elif event.event == "exception":

@@ -44,6 +44,7 @@ def lease(
                 possible = len(devices) - foreign >= count
                 if wanted != (wanted := " ".join(devices) * possible):
                     ticket.write_text(wanted)
+                    ticket.chmod(0o644)
                 possible_at = time.monotonic() if possible else possible_at
                 if time.monotonic() - possible_at > patience:
                     raise Busy(f"{foreign} of {len(devices)} stayed busy with other work for {patience:g} s")
@@ -79,7 +80,7 @@ def _wanted_before(ticket: Path) -> set[str]:
                 with _lock(other.with_suffix(".live")).acquire(blocking=False):
                     _tear_up(other)  # its holder has died
             except Timeout:
-                with suppress(FileNotFoundError):
+                with suppress(FileNotFoundError, PermissionError):  # gone, or still being written
                     wanted.update(other.read_text().split())
     return wanted
 

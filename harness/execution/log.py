@@ -7,6 +7,8 @@ HEAD_BYTES = TAIL_BYTES = 1 << 20
 _MAX_LINE_BYTES = 64 << 10
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# A traceback quotes lines of code, and code holds the very words that it would print.
+_QUOTED_SOURCE = re.compile(r'(File "[^"\n]+", line \d+.*)(?:\n(?:\[\w+\]: )? {4}.*)+')
 _PREFIX = re.compile(
     r"\n(?:\[(?:rank|default)\d+\]: ?"  # torchrun
     r"|\([\w.]+(?: [\w.]+)*,? pid=\d+[^)]*\) ?"  # Ray and vLLM workers
@@ -59,7 +61,8 @@ class Log:
     def _search(self, lines: bytes) -> None:
         if self._pattern and self.found is None:
             raw = lines.decode(errors="replace")
-            if match := self._pattern.search(raw) or self._pattern.search(plain_text(raw)):
+            texts = (_QUOTED_SOURCE.sub(r"\1", each) for each in (plain_text(raw), raw))
+            if match := next(filter(None, map(self._pattern.search, dict.fromkeys(texts))), None):
                 text = match.string
                 start = max(text.rfind("\n", 0, match.start()) + 1, match.start() - 200)
                 self.found = text[start : start + 2000].partition("\n")[0]

@@ -13,6 +13,7 @@ from harness.scenario.sides import Side
 from harness.verdict.outcome import Finding
 from harness.verdict.rules import (
     Findings,
+    Status,
     before_status,
     most_telling,
     side_status,
@@ -42,8 +43,8 @@ def notes(sides: Sequence[SideResult]) -> Iterator[str]:
         if side.verdict == "fixed" and not (side.checks or (side.control and side.control.checks)):
             yield f"{side.name}: the script reports no checks, so fixed means only that the failure is gone"
         if side.status and side.verdict in ("fixed", "unaffected") and side.verdict == side.expected:
-            slow = side.speed and side.speed.interval
-            yield f"{side.name}: {'slower than allowed' if slow else 'no throughput to hold to the limit'}"
+            unsure = "too little data, or too much noise, to gate on speed"
+            yield f"{side.name}: {'slower than allowed' if side.status == Status.UNEXPECTED else unsure}"
         # Fisher's exact test, in the case where one side never failed.
         by_luck = comb(before.runs, before.failures) / comb(before.runs + side.runs, before.failures)
         if side.verdict == "fixed" and before.failures < before.runs and by_luck > 0.05:

@@ -15,6 +15,7 @@ from harness.scenario.catalog import Bug
 from harness.scenario.compose import GROUPS, SETTINGS
 from harness.scenario.overrides import Override
 from harness.scenario.schema import package_name, require_regex, require_requirements
+from harness.scenario.validation import typed
 
 # PEP 723: a block of comment lines between `# /// script` and `# ///`.
 _INLINE_METADATA = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)*?)# ///[ \t]*$", re.MULTILINE)
@@ -45,19 +46,20 @@ class ScriptOptions:
 def bug_from_script(options: ScriptOptions, before: Sequence[str], overrides: Sequence[Override]) -> Bug:
     path, source = options.path, read_input(options.path)
     inline = _inline_metadata(path, source)
-    is_pytest = "::" in options.script or _holds_only_tests(source)
+    needs = typed(inline.get("dependencies", []), list[str], f"{path}: dependencies")
+    is_pytest = "::" in options.script or _holds_tests(_parsed(source))
     try:
         require_regex(options.match)
-        require_requirements((*before, *options.requirements, *inline.get("dependencies", ())))
-    except (ValueError, TypeError) as error:
+        require_requirements((*before, *options.requirements, *needs))
+    except ValueError as error:
         raise InputError(str(error)) from error
-    wanted = (*["pytest"] * is_pytest, *inline.get("dependencies", ()), *options.requirements)
+    wanted = (*["pytest"] * is_pytest, *needs, *options.requirements)
     others = {package_name(each): each for each in wanted}
     for each in before:
         others.pop(package_name(each), None)
     document = {
         "defaults": [{"scale": "script"}],
-        "title": _title(source) or path.name,
+        "title": (ast.get_docstring(_parsed(source)) or "").partition("\n")[0].rstrip(".") or path.name,
         "script": path.name + "".join(options.script.partition("::")[1:]),
         **({"pytest": True} if is_pytest else {}),
         "params": _params(source, overrides),
@@ -90,17 +92,22 @@ def _inline_metadata(path: Path, source: str) -> dict[str, Any]:
         raise InputError(f"{path}: the `# /// script` block is not TOML: {error}") from error
 
 
-def _holds_only_tests(source: str) -> bool:
-    """Whether it defines tests that nothing in it calls: run as a script, it would pass doing nothing."""
-    names = re.findall(r"(?m)^(?:async def|def|class) ((?:test|Test)\w*|\w+(?=\([\w.]*TestCase\)))", source)
-    return any(not re.search(rf"(?<!def )(?<!class )\b{name}\(", source) for name in names)
-
-
-def _title(source: str) -> str:
+def _parsed(source: str) -> ast.Module:
     try:
-        return (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0].rstrip(".")
+        return ast.parse(source)
     except (SyntaxError, ValueError):
-        return ""  # the run will say so, in the script's own Python
+        return ast.Module([], [])  # the run will say so, in the script's own Python
+
+
+def _holds_tests(module: ast.Module) -> bool:
+    """Whether it defines a test that nothing in it uses: run as a script, it would pass doing nothing."""
+    used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
+    return any(
+        node.name not in used
+        and (node.name.lower().startswith("test") or "TestCase):" in ast.unparse(node)[:200])
+        for node in module.body
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+    )
 
 
 def _params(source: str, overrides: Sequence[Override]) -> dict[str, Any]:

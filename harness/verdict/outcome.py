@@ -39,7 +39,9 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 def judge_run(seen: Observation, config: Config, script: Path, also_required: Sequence[str] = ()) -> Finding:
     """`also_required` names checks that the run must report, beyond those that the bug declares."""
-    errors = _errors(seen)
+    uncaught = _uncaught_elsewhere(seen)
+    # In a thread or a child, a failure of the script's own code leaves the exit status at 0.
+    errors = _errors(seen) or [each for each in uncaught if any(at.file == str(script) for at in each.frames)]
     if seen.disk_full or any(_DISK_FULL.search(each.message) for each in errors):
         # A report of a failed check may have been lost, so even a clean exit says nothing.
         return Finding(outcome="error", error=Error("SetupError", "No space left on device"))
@@ -50,15 +52,9 @@ def judge_run(seen: Observation, config: Config, script: Path, also_required: Se
     elif outcome == "pass" and not all(check.ok for check in checks):
         outcome = "wrong"
 
-    signature = config.signature
-    own_fault = outcome == "crash" and error is not None and _is_own_fault(error, script)
-    # A traceback quotes the script, so a printed signature can match the line that holds a typo.
-    if own_fault and signature and signature.printed and not re.search(signature.printed, str(error)):
-        signature = None
-    if signature:
-        in_threads = [each for text in seen.events.thread_tracebacks for each in parse_tracebacks(text)]
+    if signature := config.signature:
         raised = [
-            each for each in (*in_threads, *errors) if signature.is_exception and matches(signature, each)
+            each for each in (*uncaught, *errors) if signature.is_exception and matches(signature, each)
         ]
         if (
             (raised or not signature.is_exception)
@@ -70,11 +66,13 @@ def judge_run(seen: Observation, config: Config, script: Path, also_required: Se
                 outcome, error = "crash" if seen.status == 0 else outcome, raised[-1]
             return Finding(outcome=outcome, reproduced=True, error=error, checks=tuple(checks))
 
-    if own_fault:
+    if outcome == "crash" and error and _is_own_fault(error, script):
         outcome = "error"
     elif outcome in ("pass", "wrong") and seen.status == 0:
         missing = [
-            name for name in dict.fromkeys((*config.checks, *also_required)) if name not in seen.events.checks
+            name
+            for name in dict.fromkeys((*config.checks, *seen.events.expected, *also_required))
+            if name not in seen.events.checks
         ]
         checks += [Check(name, False, NOT_REPORTED) for name in missing]
         outcome = "wrong" if missing else outcome
@@ -121,6 +119,13 @@ def _errors(seen: Observation) -> list[Error]:
     return (
         causes[-3:] or raised or [Error("Exit", f"status {seen.status}{f': {last_line}' * bool(last_line)}")]
     )
+
+
+def _uncaught_elsewhere(seen: Observation) -> list[Error]:
+    """Exceptions that ended a thread, or a process of `multiprocessing`."""
+    in_threads = [each for text in seen.events.thread_tracebacks for each in parse_tracebacks(text)]
+    printed = parse_tracebacks(seen.output) if "multiprocessing/process.py" in seen.output else []
+    return [*in_threads, *(each for each in printed if each.frames[0].function == "_bootstrap")]
 
 
 def _own_assertion(error: Error, script: Path) -> Check | None:

@@ -89,11 +89,17 @@ def side_status(given: Verdict, expected: Verdict | None, exploring: bool) -> St
 
 
 def speed_status(speed: Speed | None, max_slowdown: float) -> Status:
-    """A gate that had nothing to measure has not been passed."""
+    """A gate that had nothing to measure, or only noise, has not been passed."""
     if speed is None or speed.interval is None:
         return Status.COULD_NOT_TELL
-    too_slow = speed.change == "slower" and speed.ratio < 1 - max_slowdown / 100
-    return Status.UNEXPECTED if too_slow else Status.AS_EXPECTED
+    limit = 1 - max_slowdown / 100
+    if speed.change == "slower" and speed.ratio < limit:
+        return Status.UNEXPECTED
+    return (
+        Status.COULD_NOT_TELL
+        if speed.change == "unknown" and speed.interval[0] < limit
+        else Status.AS_EXPECTED
+    )
 
 
 def worst(statuses: Iterable[Status]) -> Status:

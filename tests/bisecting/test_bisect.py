@@ -95,3 +95,13 @@ def test_commits_that_cannot_be_judged_leave_a_range(lab):
     commits = [lab.commit(body) for body in (toy.BUGGY, OTHER_FAILURE, OTHER_FAILURE, toy.RIGHT)]
     result = bisect(lab, commits[0], "HEAD", "--repo", "repo")
     assert (*ends(result), result.json["untested"]) == (3, commits[0], commits[3], commits[1:3])
+
+
+def test_a_branch_from_before_the_bug_is_not_taken_for_the_fix(lab):
+    root, bug, fix = (lab.commit(body) for body in (toy.RIGHT, toy.BUGGY, f"{toy.RIGHT}  # again"))
+    lab.git("checkout", "--quiet", "-b", "docs", root)
+    for number in range(4):
+        lab.commit(toy.RIGHT, f"docs {number}")
+    lab.git("checkout", "--quiet", "main")
+    lab.git("merge", "--no-edit", "docs")
+    assert ends(bisect(lab, bug, "main", "--repo", "repo")) == (0, bug, fix)

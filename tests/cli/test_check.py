@@ -162,3 +162,60 @@ def publish_pytest(index):
     for name in ("pytest", *needs):
         files = {str(path): path.read_text() for path in metadata.files(name) if path.suffix == ".py"}
         index.add(name, metadata.version(name), files, needs if name == "pytest" else ())
+
+
+@pytest.mark.parametrize("runner", ["threading.Thread", "multiprocessing.Process"])
+def test_an_assert_counts_in_a_thread_or_a_child(lab, runner):
+    script = f"import multiprocessing, threading, toy\ndef work():\n    assert toy.mean([]) == 0\n{runner}(target=work).start()"
+    result = check(lab, script, *RELEASES, *afters(lab, toy.MASK, "raise KeyError"))
+    assert list(result.verdicts.values()) == ["fixed", "masked", "broken"]
+
+
+def test_upstream_cannot_pass_an_assert_by_exiting_first(lab):
+    result = check(
+        lab, f"{PLAIN}raise SystemExit", *RELEASES, *afters(lab, "raise SystemExit", "import os; os._exit(0)")
+    )
+    assert (list(result.verdicts.values()), result.comparison["notes"]) == (["fixed", "masked", "masked"], [])
+
+
+def test_match_ignores_the_code_that_a_traceback_quotes(lab):
+    result = check(
+        lab, "import toy\nassert toy.mean([]) == 0, 'mean is wrong'", *RELEASES, "--match", "mean is wrong"
+    )
+    assert result.verdicts == {"after": "not-reproduced"}
+
+
+def test_a_module_that_a_release_drops_does_not_show_through(lab):
+    lab.index.add("toy", "1.1", {**toy.files(toy.BUGGY), "toy_compat.py": ""})
+    lab.index.add("toy", "1.2", toy.files(f"import toy_compat\n{toy.RIGHT}"))
+    result = check(lab, PLAIN, "--before", "toy==1.1", "--after", "toy==1.2")
+    assert result.sides["after"]["error"]["type"] == "ModuleNotFoundError"
+
+
+def test_a_function_named_like_a_test_does_not_make_a_pytest_file(lab):
+    script = "import toy\ndef test_fn(values):\n    return toy.mean(values)\nlist(map(test_fn, [[]]))"
+    assert check(lab, script, *RELEASES).verdicts == {"after": "fixed"}
+
+
+def test_inline_dependencies_must_be_a_list(lab):
+    check(lab, '# /// script\n# dependencies = "bolt"\n# ///\n', *RELEASES).assert_refused(
+        "dependencies: Expected"
+    )
+
+
+def test_a_test_that_never_ran_is_not_passed(lab):
+    publish_pytest(lab.index)
+    script = """
+import pytest, toy
+MEAN = toy.mean([])
+def test_first(): pass
+@pytest.mark.xfail
+def test_deciding():
+    MEAN == 1 and pytest.skip()
+    MEAN == 2 and pytest.exit("enough", returncode=0)
+    assert MEAN == 0
+"""
+    result = check(
+        lab, script, "--before", "toy==1.0", *afters(lab, "return 0", "return 1", "return 2", "return 3")
+    )
+    assert list(result.verdicts.values()) == ["fixed", "masked", "inconclusive", "masked"]

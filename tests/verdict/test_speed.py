@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from harness.verdict.speed import compare_speed
+from harness.verdict.rules import speed_status
+from harness.verdict.speed import Speed, compare_speed
 from support import toy
 
 
@@ -66,3 +67,8 @@ def test_the_gate_fails_a_slower_side_and_sides_take_turns(lab):
 def test_a_gate_without_a_measurement_cannot_tell(lab):
     lab.bug()
     assert lab.run("--fail-on-slowdown", "5").status == 3
+
+
+def test_a_gate_is_not_passed_by_noise():
+    assert speed_status(Speed("unknown", 0.4, (0.01, 20)), 10) == 3
+    assert speed_status(Speed("unknown", 1.1, (0.95, 1.3)), 10) == 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import atexit
 import contextlib
 import ctypes
@@ -21,6 +22,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
+ASSERTS = "the script gets past its asserts"
 _MAX_TEXT = 200_000
 
 
@@ -49,7 +51,7 @@ def run(job: dict[str, Any], quick_exit: bool) -> None:
     # Just ahead of the path, so that hooks such as pytest's still come first.
     sys.meta_path.insert(sys.meta_path.index(PathFinder), UnderTest(job["under_test"]))
     try:
-        status = run_pytest(job) if job["pytest"] else run_as_main(Path(job["script"]))
+        status = run_pytest(job) if job["pytest"] else run_as_main(job)
     except SystemExit as request:
         if not isinstance(request.code, (int, type(None))):
             raise
@@ -67,13 +69,30 @@ def run(job: dict[str, Any], quick_exit: bool) -> None:
     sys.exit(status)
 
 
-def run_as_main(script: Path) -> int:
+def run_as_main(job: dict[str, Any]) -> int:
+    script = Path(job["script"])
     sys.argv = [str(script)]
     sys.path.insert(0, str(script.parent))
     module = types.ModuleType("__main__")
     module.__file__ = str(script)
     sys.modules["__main__"] = module
-    exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(module))
+    source = script.read_bytes()
+    code = compile(source, str(script), "exec", dont_inherit=True)
+    # A plain script's asserts are its checks, and an early exit by upstream must not pass them.
+    plain = not (b"repro_probe" in source or b"_exit(" in source)
+    asserts = [node.lineno for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assert)] * plain
+    if asserts:
+        note(job, "expect", name=ASSERTS)
+    try:
+        exec(code, vars(module))
+    except SystemExit as request:
+        frames = traceback.extract_tb(request.__traceback__)
+        line = [frame.lineno or 0 for frame in frames if frame.filename == str(script)][-1]
+        if asserts and not request.code and (frames[-1].filename == str(script) or line > max(asserts)):
+            note(job, "held", name=ASSERTS)
+        raise
+    if asserts:
+        note(job, "held", name=ASSERTS)
     return 0
 
 

@@ -16,14 +16,22 @@ class Reporter:
     def __init__(self, note: Callable[..., None]) -> None:
         self.note = note
         self.judged = self.crashed = False
+        self.unfinished: set[str] = set()
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.unfinished = {item.nodeid for item in session.items}
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
-        report = (yield).get_result()
+        report, name = (yield).get_result(), item.nodeid.partition("::")[2]
+        if report.skipped:
+            self.note("decline", name=name)
+        if call.when == "teardown":
+            self.unfinished.discard(item.nodeid)
         if report.skipped or (report.passed and call.when != "call"):
             return
         self.judged = True
-        name, error = item.nodeid.partition("::")[2], call.excinfo and call.excinfo.value
+        error = call.excinfo and call.excinfo.value
         if not error or is_failed_check(error):
             probe.check(name, report.passed, str(error or ""))
         else:
@@ -56,10 +64,17 @@ def run(node_id: str, note: Callable[..., None]) -> int:
     reporter = Reporter(note)
     # A project's own addopts often name plugins that this environment lacks.
     status = int(
-        pytest.main([node_id, "--tb=native", "-s", "-p", "no:cacheprovider", "-o", "addopts="], [reporter])
+        pytest.main(
+            [node_id, "--tb=native", "--runxfail", "-s", "-p", "no:cacheprovider", "-o", "addopts="],
+            [reporter],
+        )
     )
     if reporter.crashed:
         return 1
-    if not reporter.judged or status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+    if (
+        reporter.unfinished
+        or not reporter.judged
+        or status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+    ):
         probe.skip(f"pytest ran {'into trouble' if reporter.judged else 'no test'}; see the log")
     return 0
