@@ -1,0 +1,36 @@
+title: Beam search answers depend on the rest of the batch
+report: https://github.com/huggingface/transformers/issues/38778
+
+params:
+  num_beams: 2
+  batch_size: 24
+allowed:
+  num_beams: {min: 1, max: 4}
+  batch_size: {min: 1, max: 24}
+
+signature:
+  check: answers do not depend on the batch
+checks:
+  - answers do not depend on the batch
+  - answers match a plain beam search
+control:
+  batch_size: 1
+
+preload:
+  - transformers.models.llama.modeling_llama
+
+environment:
+  python: ">=3.11,<3.13"
+  as_of: 2025-07-23
+  under_test: [transformers==4.53.3]
+  requirements: [torch==2.8.0]
+
+sides:
+  after:
+    about: the release that stops each row by itself
+    install: [transformers==4.54.0]
+    expect: fixed
+
+stand_ins:
+  - name: checkpoint
+    detail: a seeded random one-layer Llama with eight tokens
