@@ -74,6 +74,8 @@ cpu_only: the kernels of vllm 0.3.3 need torch 2.1.2, which only scale=full inst
 stand_ins:
   - name: checkpoint
     detail: a seeded random two-layer LLaVA with 16 tokens in its vocabulary
+  - name: processes
+    detail: one process; queues in memory replace ZeroMQ, calls replace HTTP, and no pool prepares the images
   - name: device
     detail: tensors for "cuda" stay on the CPU, and Gloo replaces NCCL
     only_on: cpu
@@ -86,7 +88,11 @@ variants:
     set:
       gpus: 1
       cpu_only: null
-      stand_ins: []
+      stand_ins:
+        - name: checkpoint
+          detail: for llava-v1.6, a repackaging of the report's, whose own config this release cannot load
+        - name: processes
+          detail: one process; queues in memory replace ZeroMQ, calls replace HTTP, and no pool prepares the images
       timeout: 3600
       locks: locks/full
       environment:

@@ -72,6 +72,15 @@ class Judge:
         right = computed <= allowed if enabled else prefill.cached == 0
         self._report(REUSE, right, f"{case}: {computed} of {len(prefill.rows)} tokens were computed")
 
+    def lookalike(self, prompt: Prompt) -> Prompt | None:
+        """The prompt just sent, with the word that has its image's first id for the image, if one has."""
+        at = len(self.tokenizer.encode(prompt.system))
+        token = self._prefill(prompt).ids[at]
+        if not 0 <= token < self.tokenizer.vocab_size or token in self.tokenizer.all_special_ids:
+            return None
+        worded = Prompt(prompt.system, None, f" {self.tokenizer.decode([token])}{prompt.question}")
+        return worded if self.tokenizer.encode(worded.text)[at] == token else None
+
     def _scores(self, case: str, prompt: Prompt, scores: list[float], lengths: list[int]) -> None:
         logprobs = self._compare(case, prompt, [])
         if len(scores) not in lengths:

@@ -67,13 +67,28 @@ if COLLIDE and judge.all_right:
         judge.generate("an image where a word was", replace(short, image=image))
     # Nor are a few more bits enough.
     server.flush()
-    for image in pair(small[0], small[1], math.lcm(vocabulary, 2**20, 32_000), collide=True):
+    one, other = pair(small[0], small[1], math.lcm(vocabulary, 2**20, 32_000), collide=True)
+    for image in (one, other):
         judge.generate("hashes that share 20 bits", replace(short, image=image))
+    # Keeping the second of them away from the cache is no fix.
+    repeats = replace(short, image=one, question=" yes"), replace(short, image=other, question=" no")
+    judge.generate("the second of a pair again", repeats[1])
+    judge.expect_reuse("the second of a pair again", repeats[1], CACHE)
+    # On a cold cache the two meet only as they are stored, and the harm shows in the repeat.
+    server.flush()
+    judge.generate(
+        "a pair on a cold cache", *(replace(each, question=" a" + each.question) for each in repeats)
+    )
+    judge.generate("a pair on a cold cache, again", *repeats)
     # The tiny vocabulary has 16 tokens, so two of 17 images must share any id that is taken from it.
     server.flush()
     for number, image in enumerate(small):
         judge.generate(f"image {number} of a stream", replace(short, image=image))
-        judge.generate(f"image {number} of a stream again", replace(short, image=image, question=" no"))
+        again = replace(short, image=image, question=" no")
+        judge.generate(f"image {number} of a stream again", again)
+        # This takes the id that SGLang gave the image, so it holds for any hash and any vocabulary.
+        if worded := judge.lookalike(again):
+            judge.generate("a word where an image was", worded)
 
 
 def two_questions_each() -> int:

@@ -40,6 +40,7 @@ class Prefill:
     """What the model attended to for one request's prompt."""
 
     text: str
+    ids: list[int]
     cached: int
     rows: torch.Tensor
     """Keys and values as [token, layer, both], with the cached prefix."""
@@ -125,9 +126,8 @@ class Server:
                 batch.reqs, batch.req_pool_indices, batch.seq_lens, strict=True
             ):
                 rows = torch.stack([layer[table[index, :length].long()] for layer in pool[:LAYERS]], dim=1)
-                self.prefills.append(
-                    Prefill(request.input_text, len(request.prefix_indices), rows.flatten(2))
-                )
+                ids, cached = list(request.input_ids), len(request.prefix_indices)
+                self.prefills.append(Prefill(request.input_text, ids, cached, rows.flatten(2)))
         return output
 
 
