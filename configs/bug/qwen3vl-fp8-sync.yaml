@@ -73,7 +73,7 @@ stand_ins:
     detail: a vLLM platform that keeps tensors on the CPU and poses as an H100 and an L40
     only_on: cpu
   - name: FP8 kernels
-    detail: the CUTLASS and Triton block products and the activation quantiser, in plain torch
+    detail: the CUTLASS and Triton block products and two quantisers, in plain torch
     only_on: cpu
 
 variants:

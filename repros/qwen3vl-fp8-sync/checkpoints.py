@@ -73,18 +73,28 @@ def quantised(plain: Weights) -> Weights:
     return result
 
 
+def quantised_per_tensor(plain: Weights) -> Weights:
+    """The scales are powers of two, so that vLLM loses next to nothing when it gives fused layers one."""
+    result = dict(plain)
+    for name in filter(is_projection, plain):
+        values = plain[name].float()
+        scale = (values.abs().max() / torch.finfo(FP8).max).log2().ceil().exp2()
+        result[name], result[f"{name}_scale"] = (values / scale).to(FP8), scale
+    return result
+
+
 def dequantised(values: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
     return blocks(values.float()).mul_(scales[:, None, :, None]).view(values.shape)
 
 
-def save(config: Qwen3VLConfig, plain: Weights, fp8: bool) -> str:
+def save(config: Qwen3VLConfig, plain: Weights, fp8: bool, per_tensor: bool = False) -> str:
     folder = tempfile.mkdtemp()
     saved = Qwen3VLConfig.from_dict(config.to_dict())
     if fp8:
         saved.quantization_config = {
             "quant_method": "fp8",
             "activation_scheme": "dynamic",
-            "weight_block_size": [BLOCK, BLOCK],
+            **({} if per_tensor else {"weight_block_size": [BLOCK, BLOCK]}),
             "ignored_layers": [
                 name
                 for name, module in _skeleton(config).named_modules()
@@ -92,7 +102,8 @@ def save(config: Qwen3VLConfig, plain: Weights, fp8: bool) -> str:
             ],
         }
     saved.save_pretrained(folder)
-    save_file(quantised(plain) if fp8 else plain, f"{folder}/model.safetensors")
+    quantise = quantised_per_tensor if per_tensor else quantised
+    save_file(quantise(plain) if fp8 else plain, f"{folder}/model.safetensors")
     return folder
 
 

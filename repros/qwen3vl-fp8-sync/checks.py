@@ -1,5 +1,6 @@
 """Judge the engine by what its layers compute, so that a fix may store weights and scales as it likes."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -30,10 +31,22 @@ def checked_sync(trainer: Any, sync: Callable[[], None], case: str) -> Weights:
     moved = [
         name for name, old in captured.items() if name not in now or _address(now[name]) != _address(old)
     ]
-    probe.check(ADDRESSES, not moved, f"the sync replaced {', '.join(moved[:3])} ({case})" if moved else "")
+    _expect_none(moved, "the sync replaced", case)
+    # A new name for old memory does no harm.
+    known = {_address(old) for old in captured.values()}
+    added = [name for name in now if name not in captured and _address(now[name]) not in known]
+    _expect_none(added, "the sync added", case)
+    synced = _checksums(trainer.engine.inner_model)
     weights = dict(trainer.bridge.export_weights(trainer.unwrapped_models, target_device="cpu"))
     check_engine(trainer, weights, case)
+    # Replaying a graph runs no Python, so work that is left to the next forward pass would never be done.
+    late = {name for name, _ in synced.items() ^ _checksums(trainer.engine.inner_model).items()}
+    _expect_none(sorted(late), "the forward pass after the sync changed", case)
     return weights
+
+
+def _expect_none(names: list[str], problem: str, case: str) -> None:
+    probe.check(ADDRESSES, not names, f"{problem} {', '.join(names[:3])} ({case})" if names else "")
 
 
 @torch.no_grad()
@@ -97,6 +110,13 @@ def _tensors(model: torch.nn.Module) -> Weights:
         for prefix, module in model.named_modules()
         for name, value in {**vars(module), **module._parameters, **module._buffers}.items()
         if isinstance(value, torch.Tensor)
+    }
+
+
+def _checksums(model: torch.nn.Module) -> dict[str, int]:
+    return {
+        name: zlib.crc32(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+        for name, tensor in _tensors(model).items()
     }
 
 

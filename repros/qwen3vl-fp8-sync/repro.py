@@ -15,6 +15,7 @@ RECIPE = probe.params["fp8_recipe"]
 REPORTED = checkpoints.config(width=2560, heads=32, layers=1)
 # Here o_proj is square, so the shape of its scales does not tell whether they are transposed.
 NARROW = checkpoints.config(width=512, heads=4, layers=2)
+SMALL = checkpoints.config(width=256, heads=4, layers=1)
 
 
 def step(trainer: Any, config: Any, number: int, case: str) -> None:
@@ -40,6 +41,15 @@ for card in stand_ins.cards():
     step(trainer, NARROW, 1, card)
     trainer.engine.sleep(probe.params["sleep_level"])
     step(trainer, NARROW, 2, card)
+
+# FP8 with one scale a tensor loads through the same code. This is in the control, where `before` reaches it.
+if not FP8:
+    small = checkpoints.weights(SMALL, probe.seed)
+    folder = checkpoints.save(SMALL, small, fp8=True, per_tensor=True)
+    trainer = stand_ins.trainer(
+        command.options(folder), True, sleep_level=0, vllm_engine_kwargs={"load_format": "auto"}
+    )
+    check_engine(trainer, small, "per-tensor FP8, as loaded")
 
 # A fix need not cover the other recipe, but it must not get it silently wrong.
 if FP8:

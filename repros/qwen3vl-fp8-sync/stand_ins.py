@@ -4,6 +4,7 @@ import importlib.util
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import MagicMock
@@ -52,6 +53,11 @@ def _quantise_groups(x: torch.Tensor, group_size: int, **layout: Any) -> tuple[t
     return (groups / scales[..., None]).flatten(-2).to(FP8), scales
 
 
+def _quantise_tensor(x: torch.Tensor, scale: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    largest = torch.finfo(FP8).max
+    return (x.float() / scale).clamp(-largest, largest).to(FP8), scale
+
+
 def _block_product(
     x: torch.Tensor,
     weight: torch.Tensor,
@@ -82,6 +88,9 @@ def _replace_gpu() -> None:
     fp8.cutlass_block_fp8_supported = lambda: CpuAsGpu.card == "H100"
     fp8_utils.per_token_group_quant_fp8 = _quantise_groups
     fp8_utils.w8a8_block_fp8_matmul = _block_product
+    # Both cards run per-tensor FP8 on CUTLASS, which takes its input unpadded.
+    fp8.Fp8LinearOp = partial(fp8.Fp8LinearOp, pad_output=False)
+    fp8_utils.ops.scaled_fp8_quant = _quantise_tensor
     fp8_utils.ops.cutlass_scaled_mm = _cutlass_product
 
 
