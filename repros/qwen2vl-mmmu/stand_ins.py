@@ -46,7 +46,8 @@ def install() -> None:
 
 def qwen2_vl_checkpoint() -> str:
     processor = qwen2_vl.processor(max_image_tokens=64)
-    return _save("tiny-qwen2-vl", processor, qwen2_vl.model(processor.tokenizer, probe.seed, _HEAD_SIZE))
+    # A fix may know the model by its name, so this is spelt as the real one is.
+    return _save("tiny-Qwen2-VL", processor, qwen2_vl.model(processor.tokenizer, probe.seed, _HEAD_SIZE))
 
 
 def llava_checkpoint() -> str:
