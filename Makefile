@@ -41,7 +41,7 @@ bench: .venv/installed
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "mlrepro needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
-	@echo "Setting up the harness in .venv (about 300 MB, once)" >&2
+	@echo "Setting up the harness in .venv (once)" >&2
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check "uv>=0.13,<0.14" >&2
 

@@ -75,5 +75,9 @@ variants:
     set:
       gpus: 1
       timeout: 7200
-      stand_ins: []
+      stand_ins:
+        - name: adapter and pages
+          detail: an untrained LoRA adapter and drawn pages, as the report's are private
+        - name: cache attributes
+          detail: seen_tokens and get_max_length are put back on transformers' Cache for the authors' class
       params: {max_new_tokens: 4096, dtype: bfloat16}

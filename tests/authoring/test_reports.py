@@ -12,7 +12,7 @@ from support import toy
 
 SITE = "/opt/env/lib/python3.10/site-packages"
 TRACEBACK = f"""Traceback (most recent call last):
-  File "/work/train.py", line 9, in <module>
+  File "/srv/train.py", line 9, in <module>
     main()
   File "{SITE}/trl/trainer.py", line 41, in step
     return self.model(batch)
