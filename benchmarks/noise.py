@@ -17,7 +17,7 @@ import repro_probe as probe
 
 alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
 tokenizer = ByteLevelBPETokenizer({byte: index for index, byte in enumerate(alphabet)}, [])
-texts = ["".join(random.choices("abcdefgh ", k=200)) for _ in range(18)]
+texts = ["".join(random.choices("abcdefgh ", k=80)) for _ in range(18)]
 probe.measure("texts/s", lambda: len(tokenizer.encode_batch(texts)))
 """
 _PATCH = """--- a/tokenizers/implementations/base_tokenizer.py

@@ -3,7 +3,6 @@
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 
 import msgspec
 from msgspec import Struct
@@ -23,7 +22,8 @@ class Throughput(Struct, frozen=True):
 
     @property
     def value(self) -> float:
-        return median(self.samples)
+        """The best sample, as in `timeit`: other work on the machine only ever slows a call down."""
+        return max(self.samples)
 
 
 class _Event(Struct):

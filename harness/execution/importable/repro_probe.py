@@ -52,7 +52,7 @@ def measure(unit: str, workload: Callable[[], float]) -> None:
     workload()
     samples: list[float] = []
     end = time.perf_counter() + _MEASURE_SECONDS
-    while len(samples) < _MIN_SAMPLES or (time.perf_counter() < end and len(samples) < 100):
+    while len(samples) < _MIN_SAMPLES or (time.perf_counter() < end and len(samples) < 200):
         _wait_for_device()
         started = time.perf_counter()
         amount = float(workload())
