@@ -45,6 +45,8 @@ def select(
     named = words.pop(0) if words and "=" not in words[0] else None
     if every_bug and (named or fixes):
         raise InputError("--all takes neither a bug's name nor --fix")
+    if words and words[0] in catalog.group("bug"):
+        raise InputError("name one bug, or run them all with --all")
     if not (every_bug or named):
         raise InputError(f"name a bug: {', '.join(sorted(catalog.group('bug')))}")
 

@@ -25,7 +25,7 @@ class Busy(Exception):
 
 @contextmanager
 def lease(
-    count: int, devices: Sequence[str], busy: Callable[[str], bool], patience: float
+    count: int, devices: Sequence[str], what: str, busy: Callable[[str], bool], patience: float
 ) -> Iterator[list[str]]:
     """Hold `count` of the devices, the earlier the better. `busy` tells of work that holds no lease."""
     folder = _folder()
@@ -50,7 +50,7 @@ def lease(
                     raise Busy(f"{foreign} of {len(devices)} stayed busy with other work for {patience:g} s")
                 if not announced and time.monotonic() - started > _QUIET_SECONDS:
                     announced = True
-                    waiting.enter_context(progress.step(f"waiting for {count} of {len(devices)} devices"))
+                    waiting.enter_context(progress.step(f"waiting for {count} of {len(devices)} {what}"))
                 time.sleep(_POLL_SECONDS)
         yield taken
 

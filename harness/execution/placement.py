@@ -62,11 +62,13 @@ def hold(placement: Placement, patience: float) -> Iterator[Devices]:
     """The placement's GPUs or cores, with nothing else of ours on them."""
     if placement.gpus:
         gpus = {gpu.uuid: gpu for gpu in discover().gpus}
-        with lease(placement.gpus, list(gpus), lambda uuid: is_busy(gpus[uuid]), patience) as taken:
+        with lease(placement.gpus, list(gpus), "GPUs", lambda uuid: is_busy(gpus[uuid]), patience) as taken:
             yield Devices(gpus=tuple(gpus[uuid] for uuid in taken))
     else:
         cores = {f"core-{core}": core for core in _preferred_cores()}
-        with lease(min(placement.cores, len(cores)), list(cores), lambda _: False, patience) as taken:
+        with lease(
+            min(placement.cores, len(cores)), list(cores), "cores", lambda _: False, patience
+        ) as taken:
             _this_thread.cores = [cores[name] for name in taken]
             yield Devices(cores=tuple(sorted(_this_thread.cores)))
 

@@ -81,10 +81,13 @@ def judge_run(seen: Observation, config: Config, script: Path, also_required: Se
 
 def signature_from(finding: Finding) -> Signature | None:
     """The way that `before` failed, if that can be a bug. A timeout or a missing module cannot."""
-    if finding.outcome == "crash" and finding.error:
-        return signature_of(finding.error)
-    failed = [check for check in finding.failed_checks if check.detail != NOT_REPORTED]
-    return Signature(check=failed[0].name) if finding.outcome == "wrong" and failed else None
+    if finding.outcome not in ("crash", "wrong"):
+        return None
+    # A check that failed came before any crash.
+    for check in finding.failed_checks:
+        if check.detail != NOT_REPORTED:
+            return Signature(check=check.name)
+    return signature_of(finding.error) if finding.error else None
 
 
 def _ending(seen: Observation, errors: Sequence[Error], timeout: float) -> tuple[Outcome, Error | None]:
