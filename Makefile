@@ -5,12 +5,12 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byt
 # Without bytecode every command would recompile the harness.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup repro test test-catalog test-fixes lint bench
+.PHONY: help setup repro test test-slow test-catalog test-fixes lint bench
 
 help:
 	@echo 'make repro BUG=id [ARGS="key=value ..."]   reproduce a bug and judge its fixes'
 	@echo 'make setup                                 install the repro command into .venv/bin'
-	@echo 'make test | test-catalog | lint | bench    see CONTRIBUTING.md'
+	@echo 'make test | lint | bench                   see CONTRIBUTING.md'
 
 setup: .venv/installed
 
@@ -19,6 +19,9 @@ repro: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n auto -m slow $(ARGS)
 
 test-catalog: .venv/installed-dev
 	$(BIN)/pytest -m 'catalog and not fixes' $(ARGS)

@@ -141,6 +141,7 @@ def test_one():
 """
 
 
+@pytest.mark.slow
 def test_a_pytest_file_or_node_id_is_a_script(lab):
     publish_pytest(lab.index)
     skips = lab.write("skips.patch", "--- a/toy/core.py\n+++ b/toy/core.py\n@@ -2,0 +3 @@\n+SKIP = True\n")
@@ -203,6 +204,7 @@ def test_inline_dependencies_must_be_a_list(lab):
     )
 
 
+@pytest.mark.slow
 def test_a_test_that_never_ran_is_not_passed(lab):
     publish_pytest(lab.index)
     script = """

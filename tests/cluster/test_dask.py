@@ -34,6 +34,7 @@ def cluster(lab):
             process.wait()
 
 
+@pytest.mark.slow
 def test_comparisons_come_back_whole_whatever_happens_to_the_workers(lab, cluster):
     words, workers = cluster
     stall = f"import os, sys, time\nif not os.path.exists('{lab.root}/stalled'):\n"
