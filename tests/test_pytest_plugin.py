@@ -1,7 +1,11 @@
 import subprocess
 import sys
 
+import pytest
+
 from support import toy
+
+pytestmark = pytest.mark.slow
 
 
 def pytest_in(lab, *words):

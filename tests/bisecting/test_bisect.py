@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from harness.bisecting.releases import search
 from support import toy
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = "import toy\ntoy.mean([])\n"
 OTHER_FAILURE = "raise KeyError"
 

@@ -7,6 +7,8 @@ import pytest
 from support import toy
 from support.index import wheel
 
+pytestmark = pytest.mark.slow
+
 PLAIN = "import toy\nassert toy.mean([]) == 0.0, f'got {toy.mean([])}'\n"
 RELEASES = ("--before", "toy==1.0", "--after", "toy==2.0")
 
@@ -141,7 +143,6 @@ def test_one():
 """
 
 
-@pytest.mark.slow
 def test_a_pytest_file_or_node_id_is_a_script(lab):
     publish_pytest(lab.index)
     skips = lab.write("skips.patch", "--- a/toy/core.py\n+++ b/toy/core.py\n@@ -2,0 +3 @@\n+SKIP = True\n")
@@ -204,7 +205,6 @@ def test_inline_dependencies_must_be_a_list(lab):
     )
 
 
-@pytest.mark.slow
 def test_a_test_that_never_ran_is_not_passed(lab):
     publish_pytest(lab.index)
     script = """

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
+
 from harness.scenario.catalog import Catalog
 from support import toy
 
@@ -71,6 +73,7 @@ def test_a_scripts_words_stay_text_in_every_report(lab):
     assert "\\*x\\*" in summary
 
 
+@pytest.mark.slow
 def test_doctor_reports_an_unreachable_index(lab):
     lab.index.add("packaging", "1.0", {})
     assert lab.repro("doctor").status == 0
@@ -85,6 +88,7 @@ def test_the_way_to_a_run_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.slow
 def test_all_goes_on_past_failures_and_ends_with_a_summary(lab):
     lab.bug(name="a-broken", title=None)
     lab.bug("print('fine')", name="b-gone", checks=None)

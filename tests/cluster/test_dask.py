@@ -9,6 +9,8 @@ import pytest
 from support import toy
 from support.lab import wait_for
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
@@ -34,7 +36,6 @@ def cluster(lab):
             process.wait()
 
 
-@pytest.mark.slow
 def test_comparisons_come_back_whole_whatever_happens_to_the_workers(lab, cluster):
     words, workers = cluster
     stall = f"import os, sys, time\nif not os.path.exists('{lab.root}/stalled'):\n"

@@ -71,6 +71,7 @@ def test_the_log_of_a_timeout_shows_where_it_hung(lab):
     assert b"in stuck" in lab.log(result.sides["before"])
 
 
+@pytest.mark.slow
 def test_gigabytes_of_output_keep_head_and_tail_in_flat_memory(lab):
     script = """
         import os

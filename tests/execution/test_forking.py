@@ -4,6 +4,8 @@ import pytest
 
 from support import toy
 
+pytestmark = pytest.mark.slow
+
 HEAVY = """
 import os, pathlib
 CACHE = pathlib.Path.home() / "cache"

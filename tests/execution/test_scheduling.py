@@ -4,6 +4,8 @@ import pytest
 
 from support.lab import wait_for
 
+pytestmark = pytest.mark.slow
+
 # Holds a marker for each of its GPUs until it is told to go, and fails if one is taken already.
 HOLD = """
 import os, pathlib, time, repro_probe as probe

@@ -37,6 +37,7 @@ def test_a_change_needs_data_significance_and_size(measured, change):
     assert compare_speed(measured).change == change
 
 
+@pytest.mark.slow
 def test_the_gate_fails_a_slower_side_and_sides_take_turns(lab):
     # The script's clock is the toy's count of work done, so that no real time is measured.
     script = toy.SCRIPT + (
