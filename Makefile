@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
+UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-# Without bytecode every command would recompile the harness.
+# Set-up imports the harness once to leave its bytecode; compiling every package takes a minute.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help setup repro test test-slow test-catalog test-fixes lint bench
@@ -50,6 +50,7 @@ $(BIN)/uv:
 
 .venv/installed: pyproject.toml | $(BIN)/uv
 	@$(UV_INSTALL) --editable .
+	@$(BIN)/python -c 'import harness.cli.session'
 	@touch $@
 
 .venv/installed-dev: .venv/installed
