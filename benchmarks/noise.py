@@ -51,4 +51,6 @@ def noise(scratch: Path, trials: int = TRIALS) -> Iterator[Figure]:
     ratio = median(speed["ratio"] for speed in slower)
     yield Figure("identical sides flagged", f"{flagged} of {trials}", "at most 2%", flagged <= 0.02 * trials)
     measured = f"{found} of {trials}, median ratio {ratio:.3f}; all trials took {taken:.0f} s"
+    pairs = sorted(speed["pairs"] for speed in slower)
+    measured += f", with {pairs[0]} to {pairs[-1]} pairs (median {median(pairs):.0f})"
     yield Figure("a 10% slowdown found", measured, "at least 90%", found >= 0.9 * trials)

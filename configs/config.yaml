@@ -7,6 +7,6 @@ env: pinned # pinned builds the lock; host lays the packages under test over an 
 python: null # the interpreter for env=host; by default python3 on the PATH
 cores: 1 # held by a run without GPUs
 fork: true # import the modules under `preload` once, and fork each run from them
-timing_runs: 25 # processes for each side whose speed is compared
+timing_runs: 200 # at most this many processes for each side whose speed is compared
 timing_seconds: 10 # spend at most this long on them; max_slowdown lifts the limit, and a sweep spends none
 max_slowdown: null # percent; --fail-on-slowdown sets it

@@ -18,7 +18,6 @@ from harness import progress
 from harness.environment.build import Builder, Environment
 from harness.environment.cache import Cache
 from harness.errors import SetupError
-from harness.execution.events import Events
 from harness.execution.gpus import discover
 from harness.execution.job import Job, run_job
 from harness.execution.leases import Busy
@@ -130,8 +129,8 @@ class _Recorder:
     signature: Signature | None
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
     runs: list[Run] = field(default_factory=list)
-    first_events: dict[bool, Events] = field(default_factory=dict)
-    """Of `before`, by whether on the control. A side that leaves out one of its checks has not passed it."""
+    first_names: dict[bool, tuple[list[str], set[str]]] = field(default_factory=dict)
+    """The checks that `before` began and the tests that it skipped, by whether on the control."""
 
     def run(self, side: Side, environment: Environment | Finding, config: Config, repeat: int) -> None:
         control = config is self.scenario.control
@@ -193,8 +192,12 @@ class _Recorder:
         except SetupError as error:
             return _setup_failed(error), measured
         control = job.config is self.scenario.control
-        first = self.first_events.setdefault(control, seen.events)
-        required = [*first.checks, *first.expected, *(set(seen.events.declined) - set(first.declined))]
+        events = seen.events
+        begun, declined = self.first_names.setdefault(
+            control, ([*events.checks, *events.expected], set(events.declined))
+        )
+        # A side that leaves out one of the checks of `before` has not passed it.
+        required = [*begun, *(set(events.declined) - declined)]
 
         def judge() -> Finding:
             config = (

@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 
 from harness.results.records import Run
+from harness.results.summary import speed_of
 from harness.scenario.resolve import Scenario
 from harness.scenario.schema import BEFORE, Config
 from harness.scenario.sides import Side
-from harness.verdict.speed import MIN_PAIRS
+from harness.verdict.speed import MIN_PAIRS, is_precise
 
 Planned = tuple[Side, Config, int]
 
@@ -26,7 +27,10 @@ def judging_runs(scenario: Scenario) -> list[Planned]:
 
 
 def timing_runs(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
-    """More processes of `before` and of each side that is right. How fast a wrong one is does not matter."""
+    """More processes of `before` and of each side that is right. How fast a wrong one is does not matter.
+
+    The caller adds each run to `done` before it asks for the next.
+    """
     config = scenario.config
     timed = {run.side: run for run in done if run.control == bool(scenario.control) and run.throughput}
     failed = {run.side for run in done if run.outcome != "pass"} - {BEFORE}
@@ -37,12 +41,12 @@ def timing_runs(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
     budget = float("inf") if gated else 0 if scenario.cell else config.timing_seconds
     if sum(timed[side.name].seconds or 0 for side in sides) * (MIN_PAIRS - config.repeats) > budget:
         return
-    # When to stop never depends on what was measured, which would bias the interval.
     end = time.monotonic() + budget
     for repeat in range(config.repeats, config.timing_runs):
-        if time.monotonic() >= end and (repeat >= MIN_PAIRS or not budget):
+        others = [side for side in sides[1:] if not is_precise(speed_of(side.name, done))]
+        if not others or (time.monotonic() >= end and (repeat >= MIN_PAIRS or not budget)):
             return
-        for side in _in_turn(sides, repeat):
+        for side in _in_turn([sides[0], *others], repeat):
             yield side, scenario.control or config, repeat
 
 

@@ -21,7 +21,7 @@ from harness.verdict.rules import (
     verdict,
     worst,
 )
-from harness.verdict.speed import compare_speed
+from harness.verdict.speed import Speed, compare_speed
 
 
 def side_results(scenario: Scenario, runs: Sequence[Run]) -> tuple[SideResult, ...]:
@@ -51,6 +51,19 @@ def notes(sides: Sequence[SideResult]) -> Iterator[str]:
             yield f"{side.name}: {BEFORE} fails only at times, so this may be luck; raise repeats"
 
 
+def speed_of(side: str, runs: Sequence[Run]) -> Speed | None:
+    """Against `before`, on the control if there is one."""
+    on_control = any(run.control for run in runs)
+    old, new = (
+        {run.repeat: run.throughput for run in runs if (run.side, run.control) == (name, on_control)}
+        for name in (BEFORE, side)
+    )
+    pairs = ((old.get(repeat), rate) for repeat, rate in new.items())
+    return compare_speed(
+        [(one.value, two.value) for one, two in pairs if one and two and one.unit == two.unit]
+    )
+
+
 def _side_result(scenario: Scenario, side: Side, before: Sequence[Run], runs: Sequence[Run]) -> SideResult:
     main, control = _split(runs)
     if side.name == BEFORE:
@@ -59,7 +72,7 @@ def _side_result(scenario: Scenario, side: Side, before: Sequence[Run], runs: Se
     else:
         given = verdict(_findings(before), _findings(runs))
         status = side_status(given, side.expect, scenario.exploring)
-        speed = compare_speed(_pairs(_split(before)[bool(control)], control or main))
+        speed = speed_of(side.name, [*before, *runs])
         if scenario.config.max_slowdown is not None and given in ("fixed", "unaffected"):
             status = worst([status, speed_status(speed, scenario.config.max_slowdown)])
     old, new = before[0].packages, runs[0].packages
@@ -96,15 +109,6 @@ def _findings(runs: Sequence[Run]) -> Findings:
 
 def _rates(runs: Sequence[Run]) -> list[float]:
     return [run.throughput.value for run in runs if run.throughput]
-
-
-def _pairs(before: Sequence[Run], side: Sequence[Run]) -> list[tuple[float, float]]:
-    old = {run.repeat: run.throughput for run in before if run.throughput}
-    return [
-        (old[run.repeat].value, run.throughput.value)
-        for run in side
-        if run.throughput and run.repeat in old and old[run.repeat].unit == run.throughput.unit
-    ]
 
 
 def _summary(runs: Sequence[Run]) -> Summary:

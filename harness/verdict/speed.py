@@ -12,6 +12,8 @@ MIN_EFFECT = 0.03
 CONFIDENCE = 0.99
 _TRIMMED = 0.2
 _SAME_WITHIN = 0.1
+_PRECISE_WITHIN = 0.05
+_PAIRS_TO_TRUST_A_WIDTH = 20
 
 
 class Speed(Struct, frozen=True):
@@ -39,3 +41,10 @@ def compare_speed(pairs: Sequence[tuple[float, float]]) -> Speed | None:
         return Speed("faster" if ratio > 1 else "slower", ratio, (low, high), len(logs))
     same = max(1 - low, high - 1) < _SAME_WITHIN
     return Speed("same" if same else "unknown", ratio, (low, high), len(logs))
+
+
+def is_precise(speed: Speed | None) -> bool:
+    """Whether to stop measuring. It looks at the interval's width alone: stopping on its place would bias it."""
+    if speed is None or speed.interval is None or speed.pairs < _PAIRS_TO_TRUST_A_WIDTH:
+        return False
+    return speed.interval[1] / speed.ratio <= 1 + _PRECISE_WITHIN

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from harness.verdict.rules import speed_status
-from harness.verdict.speed import Speed, compare_speed
+from harness.verdict.speed import Speed, compare_speed, is_precise
 from support import toy
 
 
@@ -21,6 +21,22 @@ def pairs(seed, ratio, count=20, noise=0.04):
 def test_noise_is_seldom_flagged_and_a_tenth_is_mostly_found():
     assert sum(compare_speed(pairs(seed, 1)).change in ("faster", "slower") for seed in range(200)) <= 4
     assert sum(compare_speed(pairs(seed, 0.9)).change == "slower" for seed in range(100)) >= 90
+
+
+def measured_until_precise(seed, ratio, noise):
+    drawn = pairs(seed, ratio, 200, noise)
+    return next(speed for count in range(20, 201, 5) if is_precise(speed := compare_speed(drawn[:count])))
+
+
+def test_more_noise_takes_more_pairs_and_keeps_the_error_rates():
+    assert measured_until_precise(0, 1, noise=0.01).pairs == 20
+    identical, slower = (
+        [measured_until_precise(seed, ratio, 0.09) for seed in range(100)] for ratio in (1, 0.9)
+    )
+    assert max(speed.pairs for speed in slower) > 50
+    assert sum(speed.change in ("faster", "slower") for speed in identical) <= 2
+    assert sum(speed.change == "slower" for speed in slower) >= 90
+    assert [speed.pairs for speed in identical] == [speed.pairs for speed in slower]
 
 
 @pytest.mark.parametrize(
