@@ -30,7 +30,7 @@ def doctor(catalogs: Sequence[Path], as_json: bool) -> int:
     inventory = discover()
 
     def index() -> str:
-        uv("pip", "compile", "-", "--no-deps", "--refresh-package", "packaging", stdin="packaging")
+        uv("pip", "compile", "-", "--no-deps", "--no-cache", stdin="packaging")
         return "reachable"
 
     def cache() -> str:

@@ -18,8 +18,8 @@ def on_gpu(lab):
     if subprocess.run([PYTHON, "-c", "import torch"], capture_output=True).returncode:
         pytest.skip(f"{PYTHON} has no torch; set GPU_TEST_PYTHON")
 
-    def run(script, *words):
-        lab.plain_bug(script)
+    def run(script, *words, **config):
+        lab.plain_bug(script, **config)
         lab.run("env=host", f"python={PYTHON}", *words, CUDA_VISIBLE_DEVICES=discover().gpus[0].uuid)
         return lab.records()[-1]
 
@@ -56,3 +56,30 @@ def test_memory_is_free_again_after_a_timeout(on_gpu):
     at_start = used_bytes(discover().gpus[:1])
     assert on_gpu(f"{GIB}time.sleep(600)", "timeout=30")["outcome"] == "timeout"
     assert used_bytes(discover().gpus[:1]) < at_start + (1 << 29)
+
+
+def test_an_empty_cuda_visible_devices_hides_the_gpu(lab):
+    lab.plain_bug("import os\nassert os.environ['CUDA_VISIBLE_DEVICES'] == ''")
+    assert lab.run(CUDA_VISIBLE_DEVICES="").comparison["device"] == "cpu"
+
+
+def test_a_forked_run_can_use_the_gpu(on_gpu):
+    record = on_gpu(f"{GIB}assert held.sum() == 1 << 28", "repeats=2", preload=["torch"])
+    assert (record["outcome"], record["repeat"]) == ("pass", 1)
+
+
+def test_two_invocations_never_hold_the_gpu(lab, on_gpu):
+    lab.plain_bug(f"import os\nos.mkdir('{lab.root}/held')\n{GIB}os.rmdir('{lab.root}/held')")
+    words = ("run", "toy", "--json", "env=host", f"python={PYTHON}")
+    both = [lab.start(*words, CUDA_VISIBLE_DEVICES=discover().gpus[0].uuid) for _ in range(2)]
+    assert [lab.finish(each).sides["before"]["outcome"] for each in both] == ["pass", "pass"]
+
+
+def test_a_gpu_with_other_work_is_left_alone(on_gpu):
+    holder = [PYTHON, "-c", f"{GIB}print(flush=True)\ninput()"]
+    only_the_first = os.environ | {"CUDA_VISIBLE_DEVICES": discover().gpus[0].uuid}
+    with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=only_the_first) as other:
+        other.stdout.readline()
+        record = on_gpu("", "timeout=2")
+        other.communicate(b"\n")
+    assert (record["outcome"], "busy" in record["error"]["message"]) == ("skipped", True)
