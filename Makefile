@@ -5,10 +5,12 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Set-up imports the harness once to leave its bytecode; compiling every package takes a minute.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup repro test test-slow test-catalog test-fixes lint bench
+.PHONY: help setup repro nightly dashboard test test-slow test-browser test-catalog test-fixes lint bench
 
 help:
 	@echo 'make repro BUG=id [ARGS="key=value ..."]   reproduce a bug and judge its fixes'
+	@echo 'make nightly [ARGS="..."]                  run the catalog and compare with earlier nights'
+	@echo 'make dashboard                             write dashboard/index.html from results/'
 	@echo 'make setup                                 install the repro command into .venv/bin'
 	@echo 'make test | lint | bench                   see CONTRIBUTING.md'
 
@@ -17,11 +19,20 @@ setup: .venv/installed
 repro: .venv/installed
 	@$(BIN)/repro run $(BUG) $(ARGS)
 
+nightly: .venv/installed
+	@$(BIN)/repro nightly $(ARGS)
+
+dashboard: .venv/installed
+	@$(BIN)/repro report $(ARGS)
+
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -n auto -m slow $(ARGS)
+
+test-browser: .venv/installed-dev
+	$(BIN)/pytest -m browser $(ARGS)
 
 test-catalog: .venv/installed-dev
 	$(BIN)/pytest -m 'catalog and not fixes' $(ARGS)

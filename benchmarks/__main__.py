@@ -5,14 +5,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import building, noise, overhead, sweeps
+from benchmarks import building, history, noise, overhead, sweeps
 from benchmarks.timing import Figure
 from harness.errors import unknown
 from harness.results.records import this_host
 
 _ALL: tuple[Callable[[Path], Iterator[Figure]], ...] = (
     *(overhead.start_up, overhead.overhead, building.build, building.second_side),
-    *(sweeps.sweep, sweeps.growth, noise.noise),
+    *(sweeps.sweep, sweeps.growth, noise.noise, history.shifts, history.dashboard),
 )
 BENCHMARKS = {each.__name__: each for each in _ALL}
 

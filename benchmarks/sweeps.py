@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.by_hand import scenario, write_cell
-from benchmarks.timing import Figure, repro, seconds
+from benchmarks.timing import Figure, repro, seconds, seconds_and_peak_mib
 
 BUG = "qwen2vl-rope"
 AXES = {
@@ -62,22 +62,14 @@ def sweep(scratch: Path) -> Iterator[Figure]:
 
 
 def growth(scratch: Path) -> Iterator[Figure]:
-    (scratch / "nothing.py").write_text("import six\n")
+    (scratch / "nothing.py").write_text("import six\nassert six.PY2\n")
     words = ["check", str(scratch / "nothing.py"), "--before", "six==1.17.0", "--results", str(scratch)]
     repro(*words)
-    peaks = []
-
-    def run(cells: int) -> None:
-        command = [sys.executable, "-m", "harness", *words, f"seed=range({cells})"]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
-        peaks.append(usage.ru_maxrss / 1024)
-
-    small, large = (seconds(partial(run, cells)) for cells in (100, 1000))
+    (small, low), (large, high) = (
+        seconds_and_peak_mib(*words, f"seed=range({cells})") for cells in (100, 1000)
+    )
     yield Figure(
         "100 and 1,000 cells", f"{small:.1f} s and {large:.1f} s", "under 12× the time", large < 12 * small
     )
-    measured = f"{peaks[0]:.0f} MiB and {peaks[1]:.0f} MiB"
-    yield Figure("their peak memory", measured, "under 1.25× the memory", peaks[1] < 1.25 * peaks[0])
+    measured = f"{low:.0f} MiB and {high:.0f} MiB"
+    yield Figure("their peak memory", measured, "under 1.25× the memory", high < 1.25 * low)

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import os
 import subprocess
 import sys
 import time
@@ -19,6 +20,16 @@ class Figure:
 
 def repro(*words: str | Path) -> None:
     subprocess.run([sys.executable, "-m", "harness", *words], check=True, capture_output=True)
+
+
+def seconds_and_peak_mib(*words: str | Path) -> tuple[float, float]:
+    command = [sys.executable, "-m", "harness", *map(str, words)]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
 def seconds(action: Callable[[], object]) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import Any
 
@@ -23,13 +24,15 @@ from harness.execution.job import Job, run_job
 from harness.execution.leases import Busy
 from harness.execution.placement import Devices, Placement, hold, place
 from harness.execution.servers import Servers
+from harness.files import digest
 from harness.results.folder import ResultsFolder
 from harness.results.records import Comparison, Run, this_host
 from harness.results.summary import notes, side_results
 from harness.scenario.resolve import Scenario, parameters
-from harness.scenario.schema import BEFORE, Config, Outcome, Signature
+from harness.scenario.schema import BEFORE, LATEST, Config, Outcome, Signature
 from harness.scenario.sides import Side
 from harness.schedule import judging_runs, timing_runs
+from harness.verdict.fit import no_longer_fits
 from harness.verdict.outcome import Finding, judge_run, signature_from
 from harness.verdict.rules import Status, worst
 from harness.verdict.tracebacks import Error
@@ -186,6 +189,7 @@ class _Recorder:
             "python": environment.python.version,
             "packages": environment.packages,
             "log": log,
+            "script": self._script_digest,
         }
         try:
             seen = run_job(job, self.bench.servers, self.bench.folder.path / log)
@@ -207,13 +211,22 @@ class _Recorder:
 
         if self.signature is None and side.name == BEFORE and not control:
             self.signature = signature_from(judge())
-        return judge(), {
+        finding = judge()
+        if side.name == LATEST and no_longer_fits(finding, self.scenario.import_paths):
+            finding = structs.replace(finding, outcome="error")
+        return finding, {
             **measured,
             "throughput": seen.events.throughput,
             "seconds": round(seen.seconds, 3),
             "peak_host_bytes": seen.peak_host_bytes,
             "peak_gpu_bytes": seen.peak_gpu_bytes,
         }
+
+    @cached_property
+    def _script_digest(self) -> str:
+        script = self.scenario.script
+        beside = script.parent.glob("*.py") if script.parent.parent in self.scenario.import_paths else ()
+        return digest(*(path.read_bytes().hex() for path in sorted({script, *beside}) if path.is_file()))
 
     def _common(self, config: Config, arguments: Sequence[str]) -> dict[str, Any]:
         return {

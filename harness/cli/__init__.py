@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from harness.cli import bisect, browse, check, doctor, env, new, run
+from harness.cli import bisect, browse, check, doctor, env, history, new, nightly, publish, run
 from harness.errors import InputError, SetupError
 
 INTERRUPTED = 130
@@ -20,6 +20,11 @@ INTERRUPTED = 130
         check.check,
         bisect.bisect,
         new.new,
+        nightly.nightly,
+        history.history,
+        history.accept,
+        publish.report,
+        publish.export,
         env.env,
         doctor.doctor,
     ],

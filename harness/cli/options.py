@@ -36,6 +36,9 @@ slowdown = click.option(
     metavar="PERCENT",
     help="Exit 1 if a side is slower than `before` by more than this.",
 )
+site = click.option(
+    "--out", type=PATH, default="dashboard", metavar="DIR", help="Where to write the dashboard [dashboard]."
+)
 junit = click.option("--junit", type=PATH, metavar="FILE", help="Write JUnit XML.")
 markdown = click.option("--markdown", type=PATH, metavar="FILE", help="Write a Markdown summary.")
 

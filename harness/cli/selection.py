@@ -1,7 +1,7 @@
 """From the words on a command line to scenarios, before anything is installed."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -10,14 +10,14 @@ from msgspec import structs
 
 from harness import progress
 from harness.environment.interpreter import host_interpreter
-from harness.errors import InputError
+from harness.errors import InputError, unknown
 from harness.scenario.catalog import Bug, Catalog
 from harness.scenario.launcher import Launcher, Local, split_launcher
 from harness.scenario.overrides import parse_sweep
 from harness.scenario.resolve import Scenario, resolve_sweep
 from harness.scenario.schema import Signature, require_requirements
 from harness.scenario.script import ScriptOptions, bug_from_script
-from harness.scenario.sides import check_sides, choose_sides, laid_over, with_installed
+from harness.scenario.sides import check_sides, choose_sides, laid_over, latest_side, with_installed
 
 
 @dataclass
@@ -51,10 +51,36 @@ def select(
         raise InputError(f"name a bug: {', '.join(sorted(catalog.group('bug')))}")
 
     def with_sides(scenario: Scenario) -> Scenario:
-        return replace(scenario, sides=choose_sides(scenario.sides, sides, fixes))
+        latest = latest_side(scenario.config, scenario.sides)
+        return replace(scenario, sides=choose_sides(scenario.sides, latest, sides, fixes))
 
-    axes, selected = parse_sweep(words), Selected(launcher=launcher)
-    for bug_id in [named] if named else sorted(catalog.group("bug")):
+    return _select(catalog, [named] if named else (), words, launcher, with_sides)
+
+
+def select_for_nightly(words: Sequence[str], catalogs: Sequence[Path], with_latest: bool) -> Selected:
+    catalog = Catalog.including(catalogs)
+    launcher, words = split_launcher(catalog, words)
+    named = list(dict.fromkeys(word for word in words if "=" not in word))
+    for bug_id in named:
+        if bug_id not in catalog.group("bug"):
+            raise unknown("bug", bug_id, catalog.group("bug"))
+
+    def with_sides(scenario: Scenario) -> Scenario:
+        latest = latest_side(scenario.config, scenario.sides) if with_latest else ()
+        return replace(scenario, sides=(*scenario.sides, *latest))
+
+    return _select(catalog, named, [word for word in words if "=" in word], launcher, with_sides)
+
+
+def _select(
+    catalog: Catalog,
+    named: Sequence[str],
+    overrides: Sequence[str],
+    launcher: Launcher,
+    with_sides: Callable[[Scenario], Scenario],
+) -> Selected:
+    axes, selected = parse_sweep(overrides), Selected(launcher=launcher)
+    for bug_id in named or sorted(catalog.group("bug")):
         try:
             cells = map(with_sides, resolve_sweep(catalog, catalog.bug(bug_id), axes))
             selected.sweeps.append(_tried_on_first(cells, launcher))

@@ -47,7 +47,7 @@ class Session:
 
     def run(self, selected: Selected) -> Status:
         status = Status.BAD_INPUT if selected.refused else Status.AS_EXPECTED
-        for comparison in self._compare(selected):
+        for comparison in self.compare(selected):
             status = worst([status, Status(comparison.status)])
             if comparison.cell:
                 self._cells.append(Cell.of(comparison))
@@ -60,7 +60,7 @@ class Session:
         self._report(selected)
         return status
 
-    def _compare(self, selected: Selected) -> Iterator[Comparison]:
+    def compare(self, selected: Selected) -> Iterator[Comparison]:
         if isinstance(selected.launcher, Local):
             return compare_all(selected.scenarios, self.bench, selected.launcher.jobs)
         try:

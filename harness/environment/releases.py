@@ -9,6 +9,9 @@ from datetime import date, timedelta
 from functools import cache
 from typing import Any
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.environment.interpreter import Interpreter
@@ -36,6 +39,15 @@ def day_after_release(requirements: Sequence[str], python: Interpreter) -> date 
     """The date to resolve as of: a release's dependencies are often published along with it."""
     days = [each.uploaded for each in find_releases("\n".join(requirements), python, "--no-deps")]
     return max(filter(None, days)) + timedelta(days=1) if days and all(days) else None
+
+
+def pinned_to_newest(requirements: Sequence[str], python: Interpreter) -> list[str]:
+    newest = {each.name: each.version for each in find_releases("\n".join(requirements), python, "--no-deps")}
+    parsed = list(map(Requirement, requirements))
+    for requirement in parsed:
+        if version := newest.get(canonicalize_name(requirement.name)):
+            requirement.specifier = SpecifierSet(f"=={version}")
+    return list(map(str, parsed))
 
 
 def list_versions(name: str) -> tuple[list[Version], list[Version]]:

@@ -3,9 +3,10 @@
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from harness.errors import SetupError
 
@@ -18,7 +19,7 @@ class Check(Struct, frozen=True):
 
 class Throughput(Struct, frozen=True):
     unit: str
-    samples: tuple[float, ...]
+    samples: Annotated[tuple[float, ...], Meta(min_length=1)]
 
     @property
     def value(self) -> float:

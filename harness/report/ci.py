@@ -1,33 +1,54 @@
 """Results for CI systems: JUnit XML and a Markdown summary."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from harness.report import wording
-from harness.results.records import Comparison
+from harness.results.records import Comparison, SideResult
 from harness.verdict.rules import Status
+
+
+class Case(NamedTuple):
+    name: str
+    text: str
+    problem: Literal["failure", "error", "skipped"] | None
+    command: str
 
 
 def junit(comparisons: Sequence[Comparison]) -> str:
     """A suite for each comparison, and a case for each side."""
+    return junit_of(
+        (wording.name(comparison), [case_of(comparison, side) for side in comparison.sides])
+        for comparison in comparisons
+    )
+
+
+def case_of(comparison: Comparison, side: SideResult) -> Case:
+    case = Case(
+        side.name, f"{side.verdict or side.outcome}: {wording.detail(side)}", None, comparison.command
+    )
+    if side.status == Status.AS_EXPECTED:
+        return case
+    if side.outcome == "skipped":
+        return case._replace(problem="skipped")
+    return case._replace(problem="failure" if side.status == Status.UNEXPECTED else "error")
+
+
+def junit_of(suites: Iterable[tuple[str, Sequence[Case]]]) -> str:
     root = ElementTree.Element("testsuites")
-    for comparison in comparisons:
-        name = wording.name(comparison)
-        suite = ElementTree.SubElement(root, "testsuite", name=name, tests=str(len(comparison.sides)))
-        for side in comparison.sides:
-            case = ElementTree.SubElement(suite, "testcase", classname=name, name=side.name)
-            text = f"{side.verdict or side.outcome}: {wording.detail(side)}"
-            if side.status != Status.AS_EXPECTED:
-                tag = "failure" if side.status == Status.UNEXPECTED else "error"
-                ElementTree.SubElement(case, "skipped" if side.outcome == "skipped" else tag, message=text)
-            ElementTree.SubElement(
-                case, "system-out"
-            ).text = f"{text}\n{wording.printable(comparison.command)}"
+    for name, cases in suites:
+        suite = ElementTree.SubElement(root, "testsuite", name=name, tests=str(len(cases)))
+        for case in cases:
+            element = ElementTree.SubElement(suite, "testcase", classname=name, name=case.name)
+            if case.problem:
+                ElementTree.SubElement(element, case.problem, message=case.text)
+            ElementTree.SubElement(element, "system-out").text = f"{case.text}\n{case.command}"
         for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "unicode", xml_declaration=True) + "\n"
+    return wording.printable(ElementTree.tostring(root, "unicode", xml_declaration=True)) + "\n"
 
 
 def markdown(comparisons: Sequence[Comparison]) -> str:

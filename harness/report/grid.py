@@ -32,18 +32,23 @@ class Cell:
 def print_grids(cells: Sequence[Cell]) -> None:
     for bug in dict.fromkeys(cell.bug for cell in cells):
         own = [cell for cell in cells if cell.bug == bug]
-        *down, across = own[0].values
-        columns = list(dict.fromkeys(cell.values[across] for cell in own))
-        if len(columns) > _MAX_COLUMNS:
-            down, across, columns = [*down, across], "", [""]
-        rows: dict[tuple[str, ...], list[str | Text]] = {}
-        for side in dict.fromkeys(name for cell in own for name in cell.marks):
-            for cell in own:
-                key = (side, *(wording.printable(cell.values[name]) for name in down))
-                marks = rows.setdefault(key, ["-"] * len(columns))
-                marks[columns.index(cell.values.get(across, ""))] = terminal.coloured(
-                    cell.marks.get(side, "-")
-                )
-        headers = ("side", *down, *(f"{across}={value}" if across else "result" for value in columns))
+        headers, rows = lay_out(own)
         show(Text(f"{bug}  {len(own)} cells", "bold"))
-        show(table(headers, [(*key, *marks) for key, marks in rows.items()]), indent=2)
+        show(
+            table(headers, [(*key, *map(terminal.coloured, marks)) for key, marks in rows.items()]), indent=2
+        )
+
+
+def lay_out(cells: Sequence[Cell]) -> tuple[tuple[str, ...], dict[tuple[str, ...], list[str]]]:
+    """The headers of one sweep's grid, and each row's labels and marks."""
+    *down, across = cells[0].values
+    columns = list(dict.fromkeys(cell.values.get(across, "") for cell in cells))
+    if len(columns) > _MAX_COLUMNS:
+        down, across, columns = [*down, across], "", [""]
+    rows: dict[tuple[str, ...], list[str]] = {}
+    for side in dict.fromkeys(name for cell in cells for name in cell.marks):
+        for cell in cells:
+            key = (side, *(wording.printable(cell.values.get(name, "")) for name in down))
+            marks = rows.setdefault(key, ["-"] * len(columns))
+            marks[columns.index(cell.values.get(across, ""))] = cell.marks.get(side, "-")
+    return ("side", *down, *(f"{across}={value}" if across else "result" for value in columns)), rows

@@ -1,6 +1,5 @@
 """A scenario as `repro show` presents it."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -9,6 +8,7 @@ from rich.text import Text
 from harness.execution.gpus import discover
 from harness.execution.placement import place
 from harness.report.console import show, table
+from harness.report.wording import pairs
 from harness.scenario.compose import SETTINGS
 from harness.scenario.resolve import Scenario, parameters
 
@@ -27,6 +27,7 @@ def describe(scenario: Scenario) -> dict[str, Any]:
         "signature": msgspec.to_builtins(config.signature),
         "checks": config.checks,
         "control": config.control,
+        "latest": config.latest,
         "device": placement.device,
         "gpus": placement.gpus,
         "skipped": placement.skip,
@@ -50,13 +51,14 @@ def print_scenario(scenario: Scenario) -> None:
     rows = [
         ("report", shown["report"]),
         ("script", shown["script"]),
-        ("parameters", _pairs(shown["params"])),
+        ("parameters", pairs(shown["params"])),
         ("choices", " ".join(f"{name}={','.join(map(str, values))}" for name, values in choices.items())),
-        ("settings", _pairs(shown["settings"])),
-        ("signature", _pairs(shown["signature"] or {})),
-        ("control", _pairs(shown["control"])),
+        ("settings", pairs(shown["settings"])),
+        ("signature", pairs(shown["signature"] or {})),
+        ("control", pairs(shown["control"])),
         *(("check", name) for name in shown["checks"]),
         *(("stand-in", f"{each.name}: {each.detail}") for each in shown["stand_ins"]),
+        ("latest", " ".join(shown["latest"])),
         ("here", f"skipped: {shown['skipped']}" if shown["skipped"] else f"runs on {shown['device']}"),
     ]
     for side in shown["sides"]:
@@ -67,7 +69,3 @@ def print_scenario(scenario: Scenario) -> None:
         )
     show(Text.assemble((scenario.bug, "bold"), f"  {shown['title']}"))
     show(table((), [(Text(label, "dim"), text) for label, text in rows if text]), indent=2)
-
-
-def _pairs(values: Mapping[str, object]) -> str:
-    return " ".join(f"{key}={value}" for key, value in values.items() if value is not None)

@@ -43,7 +43,7 @@ def print_comparison(comparison: Comparison) -> None:
         *(
             ("packages", f"{side.name}: {text}")
             for side in comparison.sides
-            if (text := wording.package_changes(side))
+            if (text := wording.package_changes(side.changed_packages))
         ),
         *stand_in_remarks(comparison.stand_ins),
         *(("note", note) for note in comparison.notes),

@@ -1,10 +1,11 @@
 """The phrases that every kind of report uses for a side's result."""
 
 import re
+from collections.abc import Mapping
 
 from harness.results.records import Comparison, Rate, SideResult, Summary
 from harness.verdict.outcome import NOT_REPORTED
-from harness.verdict.speed import CONFIDENCE
+from harness.verdict.speed import CONFIDENCE, Speed, figure
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -23,7 +24,7 @@ def name(comparison: Comparison) -> str:
 def where(comparison: Comparison) -> str:
     gpus = comparison.gpus
     device = f"{len(gpus)}× {gpus[0].name}" if gpus else comparison.device
-    scale = comparison.params["scale"]
+    scale = comparison.params.get("scale", "script")
     host = " · host packages" * (comparison.env == "host")
     return f"{device}{f' · {scale} scale' * (scale != 'script')}{host}"
 
@@ -65,19 +66,21 @@ def failure(summary: Summary) -> str:
 def throughput(side: SideResult) -> str:
     control = side.control.throughput if side.control else None
     text = f"control {rate(control)}" if control else rate(side.throughput) if side.throughput else ""
-    if (speed := side.speed) and speed.interval:
-        low, high = speed.interval
-        text += (
-            f", {speed.ratio:.2f}× before ({speed.change}, {CONFIDENCE:.0%} interval {low:.2f} to {high:.2f})"
-        )
-    return text
+    return f"{text}, {speed(side.speed)}" if side.speed and side.speed.interval else text
+
+
+def speed(found: Speed) -> str:
+    interval = " to ".join(f"{end:.2f}" for end in found.interval or ())
+    return f"{found.ratio:.2f}× before ({found.change}, {CONFIDENCE:.0%} interval {interval})"
 
 
 def rate(measured: Rate) -> str:
-    value = f"{measured.value:,.0f}" if measured.value >= 100 else f"{measured.value:.3g}"
-    return f"{value} {measured.unit}"
+    return f"{figure(measured.value)} {measured.unit}"
 
 
-def package_changes(side: SideResult) -> str:
-    changes = side.changed_packages.items()
-    return ", ".join(f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in changes)
+def package_changes(changes: Mapping[str, tuple[str | None, str | None]]) -> str:
+    return ", ".join(f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in changes.items())
+
+
+def pairs(values: Mapping[str, object]) -> str:
+    return " ".join(f"{key}={value}" for key, value in values.items() if value is not None)

@@ -5,17 +5,19 @@ import platform
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from harness.execution.events import Check, Throughput
 from harness.execution.gpus import Gpu
-from harness.scenario.schema import Outcome, Signature, StandIn, Verdict
+from harness.scenario.schema import LATEST, Outcome, Signature, StandIn, Verdict
 from harness.verdict.speed import Speed
 from harness.verdict.tracebacks import Error
 
 FORMAT = 1
+
+Time = Annotated[datetime, Meta(tz=True)]
 
 
 class Host(Struct, frozen=True):
@@ -30,7 +32,7 @@ class Record(Struct, frozen=True, kw_only=True, tag_field="kind"):
     comparison: str
     """Shared by a comparison and its runs, and unique across machines."""
     bug: str
-    time: datetime
+    time: Time
     params: dict[str, Any]
     device: str
     gpus: tuple[Gpu, ...]
@@ -39,6 +41,14 @@ class Record(Struct, frozen=True, kw_only=True, tag_field="kind"):
     host: Host
     stand_ins: tuple[StandIn, ...]
     command: str
+
+    @property
+    def hardware(self) -> str:
+        """What throughput depends on. Runners that are built alike have the same, whatever their names."""
+        if self.gpus:
+            names = " + ".join(sorted({gpu.name for gpu in self.gpus}))
+            return f"{len(self.gpus)}× {names} with {self.host.cpu}"
+        return f"{self.cores} of {self.host.cores} cores, {self.host.cpu}" if self.cores else self.host.cpu
 
 
 class Run(Record, frozen=True, kw_only=True, tag="run"):
@@ -55,6 +65,7 @@ class Run(Record, frozen=True, kw_only=True, tag="run"):
     error: Error | None
     checks: tuple[Check, ...]
     lock: str | None = None
+    script: str | None = None
     python: str | None = None
     packages: dict[str, str] = {}
     throughput: Throughput | None = None
@@ -94,6 +105,14 @@ class SideResult(Summary, frozen=True, kw_only=True):
     changed_packages: dict[str, tuple[str | None, str | None]]
     """The version in `before` and in this side, wherever they differ."""
 
+    @property
+    def outdated(self) -> bool:
+        """The script no longer fits the newest release's API. The harness's own errors have no frames."""
+        ended = filter(None, (self, self.control))
+        return self.name == LATEST and any(
+            each.outcome == "error" and each.error and each.error.frames for each in ended
+        )
+
 
 class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
     """One scenario's sides and their verdicts, written after its last run."""
@@ -104,9 +123,23 @@ class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
     env: str
     exploring: bool
     cell: dict[str, str]
-    sides: tuple[SideResult, ...]
+    sides: Annotated[tuple[SideResult, ...], Meta(min_length=1)]
     notes: tuple[str, ...]
     status: int
+
+
+class Acceptance(Struct, frozen=True, kw_only=True, tag_field="kind", tag="acceptance"):
+    """Someone knows of a change, so it no longer fails the nightly."""
+
+    format: int = FORMAT
+    bug: str
+    time: Time
+    note: str
+    series: str
+    side: str
+    state: str
+    during: Time
+    """A night within the change. Unlike its start, this outlasts a merge of older results."""
 
 
 @cache

@@ -40,6 +40,8 @@ def notes(sides: Sequence[SideResult]) -> Iterator[str]:
     elif control and control.outcome == "crash":
         yield f"{BEFORE} crashes on the control too, so the control shows nothing: {control.error}"
     for side in sides:
+        if side.outdated:
+            yield f"{side.name}: the script no longer fits upstream's API, which says nothing of the bug"
         if side.verdict == "fixed" and not (side.checks or (side.control and side.control.checks)):
             yield f"{side.name}: the script reports no checks, so fixed means only that the failure is gone"
         if side.status and side.verdict in ("fixed", "unaffected") and side.verdict == side.expected:

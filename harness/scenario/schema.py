@@ -16,6 +16,7 @@ Verdict = Literal[
 ]
 
 BEFORE = "before"
+LATEST = "latest"
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -144,6 +145,7 @@ class Config(Settings, frozen=True):
     report: str = ""
     script: str = "repro.py"
     pytest: bool = False
+    latest: tuple[str, ...] = ()
     locks: str = "locks"
     params: dict[str, Any] = {}
     allowed: dict[str, list[Any] | Bounds] = {}
@@ -155,6 +157,9 @@ class Config(Settings, frozen=True):
     gpus: Annotated[int, Meta(ge=0)] = 0
     cpu_only: str | None = None
     skip: str | None = None
+
+    def __post_init__(self) -> None:
+        require_requirements(self.latest)
 
     def stand_ins_on(self, device: str) -> tuple[StandIn, ...]:
         return tuple(each for each in self.stand_ins if each.only_on in (None, device))

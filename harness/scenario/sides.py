@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from harness.errors import InputError, SetupError, unknown
 from harness.files import without_credentials
 from harness.scenario.patch import Patch, read_patch
-from harness.scenario.schema import BEFORE, Config, Packages, Verdict, package_name
+from harness.scenario.schema import BEFORE, LATEST, Config, Packages, Verdict, package_name
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ def declared_sides(config: Config, folder: Path) -> tuple[Side, ...]:
     for name, declared in config.sides.items():
         if not re.fullmatch(r"\w[\w.-]*", name):
             raise InputError(f"sides: {name!r} is not a name of letters, digits, dots and dashes")
+        if name == LATEST:
+            raise InputError(f"sides.{LATEST}: this name is kept for the top-level key `{LATEST}`")
         if name == BEFORE and declared.install:
             raise InputError(f"sides.{BEFORE}.install: give this release in environment.under_test")
         if name != BEFORE and not (declared.install or declared.patch):
@@ -80,15 +82,37 @@ def declared_sides(config: Config, folder: Path) -> tuple[Side, ...]:
     return tuple(sides.values())
 
 
-def choose_sides(sides: Sequence[Side], names: Sequence[str], fixes: Sequence[str]) -> tuple[Side, ...]:
-    """`before`, the named sides, and one side for each fix. With neither, all the sides."""
-    known = [side.name for side in sides]
+def latest_side(config: Config, sides: Sequence[Side]) -> tuple[Side, ...]:
+    """The newest releases, if the bug's script supports them. Once upstream has fixed it, they must pass."""
+    if not config.latest:
+        return ()
+    released = any(
+        each.install and not each.patch and each.expect == "fixed" for each in config.sides.values()
+    )
+    side = replace(
+        laid_over(sides[0]),
+        name=LATEST,
+        patches=(),
+        expect="fixed" if released else None,
+        about=f"the newest {' and '.join(config.latest)}",
+        arguments=("--side", LATEST),
+        install=config.latest,
+        keeps_pins=False,
+    )
+    return (side,)
+
+
+def choose_sides(
+    sides: Sequence[Side], on_request: Sequence[Side], names: Sequence[str], fixes: Sequence[str]
+) -> tuple[Side, ...]:
+    """`before`, the named sides, and one side for each fix. With neither, all of `sides`."""
+    known = [side.name for side in (*sides, *on_request)]
     for name in names:
         if name not in known:
             raise unknown("side", name, known)
     if not (names or fixes):
         return tuple(sides)
-    chosen = [side for side in sides if side.name in (BEFORE, *names)]
+    chosen = [side for side in (*sides, *on_request) if side.name in (BEFORE, *names)]
     for name, fix in _numbered("fix", fixes):
         if name in names:
             raise InputError(f"--fix needs the name {name!r}, which --side has taken")

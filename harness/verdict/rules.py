@@ -81,6 +81,8 @@ def before_status(before: Findings, exploring: bool) -> Status:
 
 def side_status(given: Verdict, expected: Verdict | None, exploring: bool) -> Status:
     """Under overrides, where the bug is absent and what a known wrong fix does are only findings."""
+    if expected is None and given != "inconclusive":
+        return Status.AS_EXPECTED
     if given == expected or (
         exploring and (expected != "fixed" or given in ("unaffected", "not-reproduced"))
     ):

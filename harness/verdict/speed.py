@@ -44,7 +44,11 @@ def compare_speed(pairs: Sequence[tuple[float, float]]) -> Speed | None:
 
 
 def is_precise(speed: Speed | None) -> bool:
-    """Whether to stop measuring. It looks at the interval's width alone: stopping on its place would bias it."""
+    """Whether to stop measuring. Only the interval's width counts: stopping on its place would bias it."""
     if speed is None or speed.interval is None or speed.pairs < _PAIRS_TO_TRUST_A_WIDTH:
         return False
     return speed.interval[1] / speed.ratio <= 1 + _PRECISE_WITHIN
+
+
+def figure(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"

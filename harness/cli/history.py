@@ -1,0 +1,83 @@
+"""`repro history` and `repro accept`."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from harness.cli import options
+from harness.errors import InputError, unknown
+from harness.report.documents import show_json
+
+
+@click.command()
+@click.argument("bug", required=False)
+@options.results
+@options.as_json
+def history(bug: str | None, results: Path, as_json: bool) -> None:
+    """Show verdict changes, flaky scenarios and lasting shifts in throughput."""
+    from harness.history.changes import find_changes
+    from harness.history.series import load_history
+    from harness.report import news, timeline
+
+    stored = load_history(results)
+    name_damaged(stored.damaged)
+    if bug and bug not in (known := {series.bug for series in stored.series}):
+        raise InputError(f"{results} holds no results of it: {unknown('bug', bug, known)}")
+    stored.series = [series for series in stored.series if bug in (None, series.bug)]
+    changes = find_changes(stored)
+    if as_json:
+        listed = [
+            {
+                **{name: getattr(series, name) for name in ("id", "bug", "params", "device", "hardware")},
+                "nights": len(series.nights),
+                "sides": {side: points[-1].state for side, points in series.sides.items()},
+            }
+            for series in stored.series
+        ]
+        show_json({"changes": list(map(news.document, changes)), "series": listed, "damaged": stored.damaged})
+        return
+    by_series = defaultdict(list)
+    for change in changes:
+        by_series[change.series.id].append(change)
+    shown = [series for series in stored.series if series.id in by_series or not series.only_swept]
+    for series in shown:
+        timeline.print_series(series, by_series[series.id])
+    if quiet := len(stored.series) - len(shown):
+        click.echo(f"{quiet} cell(s) of sweeps did not change")
+    if not stored.series:
+        click.echo(f"no results in {results} yet; `repro nightly` or `repro run` adds some")
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@click.option("--note", required=True, help="Why the change is no cause for alarm.")
+@options.results
+def accept(ids: tuple[str, ...], note: str, results: Path) -> None:
+    """Accept a known change, so that it stops failing the nightly."""
+    from harness.history.changes import find_changes
+    from harness.history.series import load_history
+    from harness.report.wording import printable
+    from harness.results.folder import ResultsFolder
+
+    if not note.strip():
+        raise InputError("--note is empty; say why the change is accepted")
+    stored = load_history(results)
+    name_damaged(stored.damaged)
+    changes = {change.id: change for change in find_changes(stored) if change.status}
+    for given in ids:
+        if given.lower() not in changes:
+            raise InputError(f"{unknown('change', given, changes)}; `repro history` shows the ids")
+    folder = ResultsFolder(results)
+    for change in (changes[given.lower()] for given in ids):
+        folder.append(change.acceptance(printable(note), datetime.now(UTC)))
+        click.echo(printable(f"accepted: {change.series.bug} {change.side}: {change.headline}"))
+
+
+def name_damaged(problems: Iterable[str]) -> None:
+    from harness.report.wording import printable
+
+    for problem in problems:
+        click.echo(f"repro: damaged: {printable(problem)}", err=True)

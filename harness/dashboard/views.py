@@ -1,0 +1,145 @@
+"""What the pages show of a series: its marks in the grid, its charts and its sweeps."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from harness.history.changes import Change, timed
+from harness.history.series import Night, Point, Series
+from harness.report import news
+from harness.report.grid import Cell, lay_out
+from harness.verdict.rules import Status, worst
+from harness.verdict.speed import CONFIDENCE
+
+MARKS = {
+    "ok": ("✓", "as expected"),
+    "bad": ("✗", "unexpected"),
+    "unsure": ("?", "could not tell"),
+    "slower": ("▼", "slower from here"),
+    "faster": ("▲", "faster from here"),
+    "news": ("★", "a verdict changed"),
+    "skipped": ("○", "skipped"),
+}
+
+_CHARTED_NIGHTS = 365
+_SWEEPS = 3
+
+
+@dataclass(frozen=True)
+class Mark:
+    night: Night
+    kind: str
+    states: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Row:
+    series: Series
+    marks: list[Mark]
+    """Oldest first."""
+
+    @classmethod
+    def of(cls, series: Series, changes: Sequence[Change], nights: int) -> "Row":
+        begun = {
+            change.points[0].night: change.state if change.kind == "throughput" else "news"
+            for change in changes
+            if change.kind in ("verdict", "throughput")
+        }
+        marks = [
+            Mark(
+                night, _kind(points, begun.get(night)), {side: point.state for side, point in points.items()}
+            )
+            for night, points in list(series.by_night().items())[-nights:]
+        ]
+        return cls(series, marks)
+
+    def by_day(self) -> dict[date, list[Mark]]:
+        days = defaultdict(list)
+        for mark in self.marks:
+            days[mark.night.time.date()].append(mark)
+        return days
+
+
+def _kind(points: Mapping[str, Point], begun: str | None) -> str:
+    if all(point.state in ("skipped", "inconclusive") for point in points.values()) and any(
+        point.state == "skipped" for point in points.values()
+    ):
+        return "skipped"
+    status = worst(Status(point.status) for point in points.values())
+    return "bad" if status == Status.UNEXPECTED else "unsure" if status else begun or "ok"
+
+
+def labels(rows: Sequence[Row]) -> dict[str, str]:
+    """For each series, its device and what tells it from the other series of its bug."""
+    found = {}
+    for series in (row.series for row in rows):
+        siblings = [row.series for row in rows if row.series.bug == series.bug]
+        differing = {
+            name: value
+            for name, value in series.params.items()
+            if any(each.params.get(name) != value for each in siblings)
+        }
+        alike = all(each.hardware == series.hardware for each in siblings)
+        where = news.where(
+            replace(series, params=differing, hardware=series.device if alike else series.hardware)
+        )
+        found[series.id] = where
+    return found
+
+
+def charts(series: Series, changes: Sequence[Change]) -> Iterator[dict[str, Any]]:
+    nights = series.nights[-_CHARTED_NIGHTS:]
+    rates: defaultdict[str, dict[str, dict[Night, Sequence[float]]]] = defaultdict(lambda: defaultdict(dict))
+    ratios: defaultdict[str, dict[Night, Sequence[float]]] = defaultdict(dict)
+    for side, points in series.sides.items():
+        for point in timed(points[-_CHARTED_NIGHTS:]):
+            if timing := point.timing:
+                rates[timing.unit][side][point.night] = (timing.value, timing.low, timing.high)
+            if point.speed and point.speed.interval:
+                ratios[side][point.night] = (point.speed.ratio, *point.speed.interval)
+
+    def chart(
+        title: str, sides: Mapping[str, Mapping[Night, Sequence[float]]], **more: object
+    ) -> dict[str, Any]:
+        lines = [
+            {
+                "name": side,
+                "style": list(series.sides).index(side),
+                "points": [known.get(night) for night in nights],
+            }
+            for side, known in sides.items()
+        ]
+        return {"title": title, "times": [night.time.timestamp() for night in nights], "lines": lines, **more}
+
+    shifts = [
+        {"time": change.since.timestamp(), "label": f"{change.side} {change.headline.partition(':')[0]}"}
+        for change in changes
+        if change.kind == "throughput" and change.since >= nights[0].time
+    ]
+    for unit, sides in rates.items():
+        yield chart(f"Throughput in {unit}, with each night's range", sides, shifts=shifts)
+    if ratios:
+        yield chart(f"Speed relative to before, with its {CONFIDENCE:.0%} interval", ratios, shifts=[])
+
+
+def sweeps(of_one_bug: Sequence[Series]) -> Iterator[dict[str, Any]]:
+    """The last few, newest first. A folder holds one invocation, and so one sweep of a bug."""
+    folders: defaultdict[Path, list[Night]] = defaultdict(list)
+    for night in (night for series in of_one_bug for night in series.nights if night.swept):
+        folders[night.place.file].append(night)
+    for nights in sorted(folders.values(), key=lambda each: each[0].time, reverse=True)[:_SWEEPS]:
+        cells = [Cell.of(night.place.comparison()) for night in nights]
+        # Cells end in any order. Shorter first puts whole numbers in order too.
+        cells.sort(key=lambda cell: [(len(value), value) for value in cell.values.values()])
+        headers, rows = lay_out(cells)
+        place = nights[0].place
+        yield {
+            "place": place,
+            "first": place.comparison(),
+            "cells": len(cells),
+            "headers": headers,
+            "rows": rows,
+        }

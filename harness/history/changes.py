@@ -1,0 +1,206 @@
+"""What changed in a series, and whether it needs a person. docs/nightly.md states the rules."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import groupby, takewhile
+from statistics import median
+from typing import Literal
+
+from harness.files import digest
+from harness.history.series import UNTOLD, History, Point, Series
+from harness.history.shifts import LASTS, MIN_SHIFT, find_shifts
+from harness.results.records import Acceptance
+from harness.scenario.schema import LATEST
+from harness.verdict.rules import Status
+from harness.verdict.speed import figure
+
+SETTLED_AFTER = 7
+"""A flaky side is steady again after this many nights without a flip."""
+
+
+@dataclass(frozen=True)
+class Change:
+    series: Series
+    side: str
+    kind: Literal["verdict", "flaky", "throughput", "untold"]
+    state: str
+    headline: str
+    points: Sequence[Point]
+    """The nights for which it has held."""
+    baseline: Point | None = None
+    """The last good night, or else the night before."""
+    status: Status = Status.AS_EXPECTED
+    """Anything else needs a person, unless it is accepted."""
+    accepted: Acceptance | None = None
+
+    @property
+    def id(self) -> str:
+        return digest(self.series.id, self.side, self.state, self.points[0].night.id)[:8]
+
+    @property
+    def since(self) -> datetime:
+        return self.points[0].night.time
+
+    @property
+    def noticed(self) -> Point:
+        """The night on which it became news."""
+        flips = [run[0] for run in _streaks(self.points)]
+        return {"throughput": self.points[:LASTS], "flaky": flips}.get(self.kind, self.points[:1])[-1]
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.status) and self.accepted is None
+
+    @property
+    def packages(self) -> dict[str, tuple[str | None, str | None]]:
+        old, new = self.baseline.software if self.baseline else {}, self.points[0].software
+        names = sorted(old.keys() | new.keys()) if old and new else []
+        return {name: (old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)}
+
+    def acceptance(self, note: str, now: datetime) -> Acceptance:
+        # A second slowdown may have begun unnoticed in the last nights. It is not accepted with this one.
+        during = self.noticed if self.kind == "throughput" else self.points[-1]
+        return Acceptance(
+            bug=self.series.bug,
+            time=now,
+            note=note,
+            series=self.series.id,
+            side=self.side,
+            state=self.state,
+            during=during.night.time,
+        )
+
+
+def find_changes(history: History) -> list[Change]:
+    """The open ones first, then the newest."""
+    changes = []
+    for series in history.series:
+        for side, points in series.sides.items():
+            own = [point for point in points if not point.follows_before]
+            told = [point for point in own if point.state not in UNTOLD]
+            for change in (
+                *_verdicts(series, side, told),
+                *_untold(series, side, own),
+                *_shifts(series, side),
+            ):
+                status = Status.AS_EXPECTED if series.own_fix else change.status
+                changes.append(
+                    replace(change, status=status, accepted=_accepted(change, history.acceptances))
+                )
+    changes.sort(key=lambda change: change.noticed.night.time, reverse=True)
+    return sorted(changes, key=lambda change: (not change.is_open, change.is_open and change.status))
+
+
+def timed(points: Sequence[Point]) -> list[Point]:
+    """The points that have a throughput, in the unit of the last."""
+    units = [point.timing.unit for point in points if point.timing]
+    return [point for point in points if point.timing and point.timing.unit == units[-1]]
+
+
+def _accepted(change: Change, acceptances: Sequence[Acceptance]) -> Acceptance | None:
+    for each in reversed(acceptances):
+        same = (each.series, each.side, each.state) == (change.series.id, change.side, change.state)
+        if same and (change.kind == "flaky" or change.since <= each.during <= change.points[-1].night.time):
+            return each
+    return None
+
+
+def _streaks(points: Sequence[Point]) -> list[list[Point]]:
+    return [list(streak) for _, streak in groupby(points, lambda point: point.state)]
+
+
+def _verdicts(series: Series, side: str, points: Sequence[Point]) -> Iterator[Change]:
+    streaks, explained = _streaks(points), set[int]()
+    for flips in _flaky_spells(streaks):
+        last = streaks[flips[-1]]
+        settled = len(last) >= SETTLED_AFTER
+        explained.update(flips[: -1 if settled else None])
+        nights = [point for index in flips for point in streaks[index]]
+        states = sorted({point.state for point in nights})
+        headline = f"flaky: {len(flips)} flips between {' and '.join(states)}, with nothing changed"
+        status = Status(last[-1].status) if last is streaks[-1] and not settled else Status.AS_EXPECTED
+        yield Change(series, side, "flaky", f"flaky {' '.join(states)}", headline, nights, status=status)
+    for index, streak in enumerate(streaks):
+        earlier = [each[-1] for each in streaks[:index]]
+        headline = (_upstream_news if side == LATEST else _pinned_news)(streak, earlier)
+        if headline and index not in explained:
+            good = [point for point in earlier if not point.status] if streak[0].status else []
+            status = Status(streak[-1].status) if streak is streaks[-1] else Status.AS_EXPECTED
+            baseline = next(reversed(good or earlier), None)
+            yield Change(series, side, "verdict", streak[0].state, headline, streak, baseline, status)
+    if lately := list(takewhile(lambda point: point.intermittent, reversed(points))):
+        yield Change(series, side, "flaky", "intermittent", "flaky: only some repeats fail", lately[::-1])
+
+
+def _flaky_spells(streaks: Sequence[Sequence[Point]]) -> list[list[int]]:
+    """Groups of streaks that began close together and for no known reason, and came back to a state."""
+    spells: list[list[int]] = []
+    for index in range(1, len(streaks)):
+        if streaks[index][0].software == streaks[index - 1][-1].software:
+            if spells and spells[-1][-1] == index - 1 and len(streaks[index - 1]) < SETTLED_AFTER:
+                spells[-1].append(index)
+            else:
+                spells.append([index])
+    return [
+        spell
+        for spell in spells
+        if len({streaks[index][0].state for index in (spell[0] - 1, *spell)}) <= len(spell)
+    ]
+
+
+def _pinned_news(streak: Sequence[Point], earlier: Sequence[Point]) -> str | None:
+    if not (earlier or any(point.status for point in streak)):
+        return None
+    state, was = streak[0].state, earlier[-1].state if earlier else None
+    if state in ("passes", "not-reproduced") and streak[0].status:
+        return f"no longer reproduces: it {'passes' if state == 'passes' else 'fails in another way'}"
+    return f"{was} → {state}" if was else f"{state}, which is not what its config expects"
+
+
+def _upstream_news(streak: Sequence[Point], earlier: Sequence[Point]) -> str | None:
+    first, states = streak[0], [point.state for point in earlier if point.state in ("fixed", "not-fixed")]
+    release = first.release or "the newest release"
+    if first.state == "fixed":
+        if states[-1:] == ["not-fixed"]:
+            return f"upstream fixed this in {release}"
+        if not (states or first.expected):
+            return f"upstream fixed this in {release} or earlier"
+        return f"passes again in {release}" if earlier else None
+    if first.state == "not-fixed":
+        if streak[-1].status:
+            return f"the bug is back in {release}"
+        return f"fails as reported again in {release}" if earlier else None
+    return f"{first.state} in {release}" if earlier or streak[-1].status else None
+
+
+def _untold(series: Series, side: str, points: Sequence[Point]) -> Iterator[Change]:
+    """Only while it lasts: last week's timeout is no news."""
+    if points and (state := points[-1].state) in UNTOLD:
+        streak = _streaks(points)[-1]
+        release = streak[0].release or "the newest release"
+        headline, status = {
+            "inconclusive": ("could not tell", Status.COULD_NOT_TELL),
+            "skipped": ("skipped", Status.AS_EXPECTED),
+            "outdated": (f"the script no longer fits the API of {release}", Status.AS_EXPECTED),
+            "not-installed": ("the newest release could not be installed", Status.AS_EXPECTED),
+        }[state]
+        baseline = next((point for point in reversed(points) if point.state not in UNTOLD), None)
+        yield Change(series, side, "untold", state, headline, streak, baseline, status)
+
+
+def _shifts(series: Series, side: str) -> Iterator[Change]:
+    points = timed(series.sides[side])
+    timings = [point.timing for point in points if point.timing]
+    values = [timing.value for timing in timings]
+    shifts = find_shifts(values)
+    for shift in shifts:
+        state = "slower" if shift.ratio < 1 else "faster"
+        # A slowdown that has been made up since is over.
+        now = shifts[-1].new if shift is not shifts[-1] else median(values[shift.start :][-SETTLED_AFTER:])
+        holds = shift.ratio < 1 and now <= shift.old * (1 - MIN_SHIFT / 2)
+        headline = (
+            f"{abs(shift.ratio - 1):.0%} {state}: {figure(shift.old)} → {figure(shift.new)} {timings[0].unit}"
+        )
+        nights, status = points[shift.start : shift.end], Status.UNEXPECTED if holds else Status.AS_EXPECTED
+        yield Change(series, side, "throughput", state, headline, nights, points[shift.start - 1], status)

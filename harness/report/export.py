@@ -1,0 +1,64 @@
+"""Results for spreadsheets and for Grafana."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from harness.history.changes import Change
+from harness.history.series import History
+from harness.report.wording import pairs, printable
+
+_LABELS = ("series", "bug", "side", "backend", "device", "hardware", "params")
+
+
+def csv(frame: pd.DataFrame) -> bytes:
+    texts = {name: frame[name].map(_inert, na_action="ignore") for name in frame.select_dtypes("string")}
+    return frame.assign(**{str(name): column for name, column in texts.items()}).to_csv(index=False).encode()
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return re.sub(r"^(?=\s*[-=+@]|\t)", "'", printable(text))
+
+
+def prometheus(history: History, changes: Sequence[Change]) -> bytes:
+    """The last night of each series, without timestamps, as node_exporter's textfile collector wants it."""
+    registry = CollectorRegistry()
+
+    def gauge(name: str, about: str, *more: str) -> Gauge:
+        return Gauge(name, about, (*_LABELS, *more), namespace="mlrepro", registry=registry)
+
+    state = gauge("state", "1 for the side's verdict, or for whether `before` reproduced.", "state")
+    status = gauge("status", "0 as expected, 1 unexpected, 3 could not tell.")
+    unanswered = gauge("open_changes", "Changes that need a person.")
+    last_run = gauge("last_run_timestamp_seconds", "When the side last ran.")
+    throughput = gauge("throughput", "On the control, if the bug has one.", "unit")
+    ratio = gauge("speed_ratio", "Throughput over that of `before`, with its interval.", "bound")
+    still_open = [(change.series.id, change.side) for change in changes if change.is_open]
+    for series in (each for each in history.series if not each.own_fix):
+        for side, (*_, last) in series.sides.items():
+            backend = str(series.params.get("backend", ""))
+            texts = (
+                series.id,
+                series.bug,
+                side,
+                backend,
+                series.device,
+                series.hardware,
+                pairs(series.params),
+            )
+            labels = list(map(printable, texts))
+            state.labels(*labels, last.state).set(1)
+            status.labels(*labels).set(last.status)
+            unanswered.labels(*labels).set(still_open.count((series.id, side)))
+            last_run.labels(*labels).set(last.night.time.timestamp())
+            if last.timing:
+                throughput.labels(*labels, printable(last.timing.unit)).set(last.timing.value)
+            if last.speed and last.speed.interval:
+                for bound, value in zip(
+                    ("low", "high", "estimate"), (*last.speed.interval, last.speed.ratio), strict=True
+                ):
+                    ratio.labels(*labels, bound).set(value)
+    return generate_latest(registry)

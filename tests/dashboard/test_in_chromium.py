@@ -1,0 +1,168 @@
+"""The site from file://, in a real browser. SCREENSHOTS=DIR keeps a picture of each test's last page."""
+
+import os
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.nights import write_night
+from support import toy
+
+pytestmark = pytest.mark.browser
+
+HOSTILE = "<script>document.title='run'</script><img src=x onerror=alert(1)> =1+1 \x1b[2J"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+GPU = {"device": "cuda", "gpus": [{"index": 0, "uuid": "", "name": "H100", "memory_bytes": 1}]}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    assert (chromium := shutil.which("chromium")), "install chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+
+
+@pytest.fixture
+def page(browser, request):
+    context = browser.new_context(offline=True)
+    page, problems = context.new_page(), []
+    page.on("pageerror", problems.append)
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("request", lambda sent: sent.url.startswith(("file:", "data:")) or problems.append(sent.url))
+    yield page
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{request.node.name}.png"), full_page=True)
+    context.close()
+    assert not problems
+
+
+def site(lab):
+    assert lab.repro("report").status == 0
+    return (lab.root / "dashboard/index.html").as_uri()
+
+
+@pytest.fixture
+def month(lab):
+    draw, results = random.Random(0), lab.root / "results"
+    for night in range(30):
+        back, rate = night >= 29, (100 if night < 24 else 85) * draw.gauss(1, 0.02)
+        states = {"before": "reproduced", "after": "fixed"}
+        latest = {"latest": "not-fixed" if back else "fixed"}
+        packages = {"toy": "3.0" if back else "2.0"}
+        write_night(
+            results, night, states | latest, bug="back", packages=packages, params={"backend": "verl"}
+        )
+        write_night(results, night, states, bug="slow", rate=rate, params={"backend": "vllm"}, **GPU)
+        write_night(results, night, states, bug="calm", params={"backend": "vllm"})
+    return site(lab)
+
+
+def test_what_changed_comes_first(page, month):
+    page.goto(month)
+    expect(page.locator("h1")).to_contain_text("2 changes need a person")
+    for text in ("the bug is back in toy 3.0", "toy 2.0 → 3.0", "% slower"):
+        expect(page.get_by_text(text)).to_be_in_viewport()
+    expect(page.locator("#stale")).to_be_visible()
+    # Signs, not only colours.
+    assert page.locator("tr", has_text="back").locator(".mark").all_inner_texts()[:2] == ["✗", "✓"]
+    assert page.locator("tr", has_text="slow").locator(".mark").all_inner_texts()[5] == "▼"
+
+
+def test_filters_have_links(page, month):
+    page.goto(month)
+    rows = page.locator("tbody tr:visible th a")
+    page.get_by_label("Backend").select_option("vllm")
+    expect(rows).to_have_text(["calm", "slow"])
+    page.get_by_label("Device").select_option("cuda")
+    page.goto(page.url)
+    expect(rows).to_have_text(["slow"])
+    expect(page.locator(".changes li:visible")).to_have_count(1)
+    page.get_by_label("Verdict").select_option("not-fixed")
+    expect(page.get_by_text("Nothing matches")).to_be_visible()
+    page.goto(f"{month}?verdict=not-fixed")
+    expect(rows).to_have_text(["back"])
+
+
+@pytest.mark.parametrize(
+    ("scheme", "background"), [("light", "rgb(255, 255, 255)"), ("dark", "rgb(13, 17, 23)")]
+)
+def test_charts_are_drawn_in_both_schemes(page, month, scheme, background):
+    page.emulate_media(color_scheme=scheme)
+    page.goto(month)
+    page.locator("tbody").get_by_text("slow").click()
+    expect(page.locator("body")).to_have_css("background-color", background)
+    expect(page.locator(".chart canvas")).to_have_count(2)
+    page.locator(".u-over").first.hover()
+    expect(page.locator(".u-legend").first).to_contain_text(" to ")
+
+
+@pytest.mark.parametrize("name", ["index.html", "bugs/slow.html", "bugs/back.html"])
+def test_pages_fit_a_phone(page, month, name):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(month.replace("index.html", name))
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_real_run_shows_all_of_its_evidence(page, lab):
+    sides = {"after": {"patch": "fix.patch"}, "mask": {"patch": "mask.patch", "expect": "masked"}}
+    stand_ins = [{"name": "kernel", "detail": "plain Python"}]
+    lab.bug(
+        f"print('é <b>')\n{toy.SCRIPT}",
+        sides=sides,
+        stand_ins=stand_ins,
+        patches={"mask.patch": toy.patch(toy.MASK)},
+    )
+    lab.run()
+    lab.run("count=0,1")
+    page.goto(site(lab))
+    page.locator("tbody").get_by_text("toy").click()
+    series = page.locator("section[id^=series]")
+    for summary in series.locator("summary").all():
+        summary.click()
+    for text in (
+        "ZeroDivisionError",
+        "in mean",
+        "mean is right: got -1.0",
+        toy.RIGHT,
+        "kernel: plain Python",
+        "repro run toy",
+    ):
+        expect(series.get_by_text(text).first).to_be_visible()
+    expect(page.locator("#sweeps tbody td")).to_have_text(
+        ["BUG", "pass", "fixed", "unaffected", "masked", "unaffected"]
+    )
+    page.get_by_role("link", name="log").first.click()
+    expect(page.locator("body")).to_contain_text("é <b>")
+    page.go_back()
+
+
+def test_error_text_stays_text(page, lab):
+    named = {
+        "bug": HOSTILE,
+        "title": HOSTILE,
+        "params": {"backend": HOSTILE},
+        "report": "javascript:alert(1)",
+    }
+    write_night(
+        lab.root / "results",
+        0,
+        {"before": "reproduced", "after": "masked", HOSTILE: "fixed"},
+        message=HOSTILE,
+        **named,
+    )
+    site(lab)
+    for file in lab.root.glob("dashboard/**/*.html"):
+        page.goto(file.as_uri())
+        expect(page.locator("main")).to_contain_text(HOSTILE.replace("\x1b", r"\x1b"))
+        assert page.title() != "run"
+        assert page.locator("img, a[href^=javascript], script:not([src]):not([type])").count() == 0
+
+
+def test_the_empty_state_says_what_to_do(page, lab):
+    page.goto(site(lab))
+    expect(page.get_by_text("make nightly")).to_be_visible()

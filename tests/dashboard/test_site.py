@@ -1,0 +1,39 @@
+import re
+
+from benchmarks.nights import write_night
+
+STATES = {"before": "reproduced", "after": "fixed"}
+
+
+def test_every_link_leads_to_a_file_of_the_site(lab):
+    for night in range(40):
+        write_night(lab.root / "results", night, STATES | ({"after": "masked"} if night == 1 else {}))
+    write_night(lab.root / "results", 0, STATES, bug="../Odd name", comparison="../../x")
+    assert lab.repro("report", "--out", "site").status == 0
+    pages = list(lab.root.rglob("*.html"))
+    assert len(pages) == 1 + 2 + 30 + 2
+    for page in pages:
+        for link in re.findall(r'(?:href|src)="(?!data:)([^"#]+)', page.read_text()):
+            target = (page.parent / link).resolve()
+            assert target.is_file() and target.is_relative_to(lab.root / "site"), (page, link)
+
+
+def test_a_record_cannot_publish_a_file_from_outside_its_folder(lab):
+    file = write_night(lab.root / "results", 0, STATES) / "records.jsonl"
+    secret = lab.write("secret.txt", "not for the site")
+    (file.parent / "logs/after.log").unlink()
+    (file.parent / "logs/after.log").symlink_to(secret)
+    file.write_text(file.read_text().replace("logs/before.log", "../../secret.txt"))
+    assert lab.repro("report").status == 0
+    assert not list(lab.root.glob("dashboard/logs/*"))
+
+
+def test_rebuilding_drops_old_pages_and_keeps_other_files(lab):
+    write_night(lab.root / "old", 0, STATES, bug="gone")
+    lab.write("dashboard/CNAME", "mine")
+    lab.repro("report", "--results", "old")
+    assert (lab.root / "dashboard/bugs/gone.html").exists()
+    lab.repro("report")
+    assert not (lab.root / "dashboard/bugs/gone.html").exists()
+    assert (lab.root / "dashboard/CNAME").read_text() == "mine"
+    lab.repro("report", "--results", "typo").assert_refused("typo")

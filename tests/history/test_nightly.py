@@ -1,0 +1,121 @@
+"""Nights of the toy bug, with real releases appearing on its index between them."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from benchmarks.nights import write_night
+from support import toy
+
+
+@pytest.fixture
+def index(index):
+    """Without toy 2.0, so that upstream has not fixed the bug yet."""
+    del index.listings["toy"][1:]
+    return index
+
+
+def night(lab, *words):
+    result = lab.repro("nightly", "toy", "--json", *words)
+    return result.status, [change["headline"] for change in result.json["changes"]], result
+
+
+def junit(lab):
+    cases = ElementTree.parse(lab.root / "dashboard/junit.xml").iter("testcase")
+    return {case.get("name"): case[0].tag for case in cases if case[0].tag != "system-out"}
+
+
+@pytest.mark.slow
+def test_upstream_fixes_the_bug_and_brings_it_back(lab):
+    lab.bug(latest=["toy"])
+    assert night(lab)[:2] == (0, [])
+
+    lab.index.add("toy", "2.0", toy.files(toy.RIGHT), ["bolt"], uploaded="2024-06-01")
+    assert night(lab)[:2] == (0, ["upstream fixed this in toy 2.0"])
+    assert night(lab)[:2] == (0, [])
+
+    lab.index.add("toy", "3.0", toy.files(toy.BUGGY), ["bolt"], uploaded="2024-07-01")
+    lab.index.add("bolt", "3.0", {"bolt.py": ""}, uploaded="2025-01-01")
+    status, headlines, result = night(lab)
+    assert (status, headlines, junit(lab)) == (1, ["the bug is back in toy 3.0"], {"latest": "failure"})
+    (change,) = result.json["changes"]
+    assert change["packages"] == {"bolt": ["2.0", "3.0"], "toy": ["2.0", "3.0"]}
+    for file in ("summary.md", "index.html"):
+        assert "toy 2.0 → 3.0, bolt 2.0 → 3.0" in (lab.root / "dashboard" / file).read_text()
+    assert night(lab)[0] == 1
+
+    assert lab.repro("accept", change["id"], "--note", "reported upstream").status == 0
+    assert (night(lab)[0], junit(lab)) == (0, {"latest": "skipped"})
+    assert "reported upstream" in lab.repro("history", "toy").out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("files", "status", "headline"),
+    [
+        ({"toy/__init__.py": "average = None"}, 0, "the script no longer fits the API of toy 2.0"),
+        (
+            {"toy/__init__.py": "def mean(values, weights): ..."},
+            0,
+            "the script no longer fits the API of toy 2.0",
+        ),
+        ({"toy/__init__.py": "def mean(values): return values.total"}, 1, "regressed in toy 2.0"),
+        ({"toy/__init__.py": "def mean(values): return mean(values, 2)"}, 1, "regressed in toy 2.0"),
+        (toy.files(toy.MASK), 1, "masked in toy 2.0"),
+    ],
+)
+def test_a_changed_api_is_told_from_a_regression(lab, files, status, headline):
+    lab.bug(latest=["toy"])
+    lab.index.add("toy", "2.0", files)
+    assert night(lab)[:2] == (status, [headline])
+
+
+@pytest.mark.slow
+def test_a_release_that_does_not_install_is_not_replaced_by_an_older_one(lab):
+    lab.bug(latest=["toy"])
+    lab.index.add("toy", "2.0", toy.files(toy.RIGHT))
+    lab.index.add("toy", "3.0", toy.files(toy.BUGGY), ["bolt>9"])
+    assert night(lab)[:2] == (0, ["the newest release could not be installed"])
+    assert night(lab, "--no-latest")[:2] == (0, [])
+
+
+@pytest.mark.slow
+def test_the_first_night_knows_that_upstream_had_fixed_it(lab):
+    lab.index.add("toy", "2.0", toy.files(toy.RIGHT))
+    lab.index.add("toy", "3.0", toy.files(toy.BUGGY), uploaded="2024-07-01")
+    lab.bug(latest=["toy"], sides={"after": {"install": ["toy==2.0"]}})
+    lab.repro("env", "lock", "toy")
+    assert night(lab)[:2] == (1, ["the bug is back in toy 3.0"])
+
+
+def test_only_tonights_series_fail_the_night(lab):
+    write_night(lab.root / "results", 0, {"before": "reproduced", "after": "masked"})
+    lab.bug()
+    assert night(lab)[:2] == (0, [])
+    lab.bug(patches={"fix.patch": toy.patch(toy.MASK)})
+    status, headlines, result = night(lab)
+    assert (status, headlines, junit(lab)) == (1, ["fixed → masked"], {"after": "failure"})
+    assert list(result.json["changes"][0]["packages"]) == ["[patch]"]
+
+
+def test_a_night_that_ran_nothing_has_not_passed(lab):
+    lab.bug(gpus=1)
+    assert night(lab)[0] == 3
+
+
+def test_mistakes_are_refused_before_anything_runs(lab):
+    lab.bug()
+    lab.repro("nightly", "tyo").assert_refused("toy")
+    lab.write("site/index.html", "mine")
+    lab.repro("nightly", "toy", "--out", "site").assert_refused("not a dashboard")
+    lab.write("results/new/records.jsonl", '{"format": 2}')
+    lab.repro("nightly", "toy").assert_refused("format 2")
+    assert not lab.index.downloads
+
+
+def test_accept_needs_a_known_change_and_a_note(lab):
+    write_night(lab.root / "results", 0, {"before": "reproduced", "after": "masked"})
+    (change,) = lab.repro("history", "--json").json["changes"]
+    lab.repro("accept", "nothing", "--note", "x").assert_refused(change["id"])
+    lab.repro("accept", change["id"], "--note", " ").assert_refused("--note")
+    lab.repro("history", "tyo").assert_refused("toy")
