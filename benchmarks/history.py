@@ -26,9 +26,11 @@ def shifts(scratch: Path) -> Iterator[Figure]:
     draw = random.Random(0)
     for history in (5, 10, 30):
         series = (noisy(draw, history) + noisy(draw, LASTS, 90) for _ in range(1000))
-        found = sum(any(shift.ratio < 1 for shift in find_shifts(values)) for values in series)
+        starts = [[shift.start for shift in find_shifts(values) if shift.ratio < 1] for values in series]
+        found = sum(map(bool, starts))
         what = f"a 10% step after {history} nights, found within {LASTS}"
-        yield Figure(what, f"{found} of 1,000", "95% from 10 nights on", found >= 950 or history < 10)
+        measured = f"{found} of 1,000, {starts.count([history])} of them dated to the night"
+        yield Figure(what, measured, "95% from 10 nights on", found >= 950 or history < 10)
     false = sum(alarms(noisy(draw, 100)) for _ in range(1000))
     yield Figure("false alarms", f"{false} in 100,000 nights", "under 100", false < 100)
 

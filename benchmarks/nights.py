@@ -50,7 +50,7 @@ def write_night(
             "reproduced": state in ("reproduced", "not-fixed"),
             "error": Error("ZeroDivisionError", message, _FRAMES) if outcome == "crash" else None,
             "checks": (Check("mean is right", outcome == "pass", message),) * (outcome in ("pass", "wrong")),
-            "log": f"logs/{name}.log",
+            "log": f"logs/{digest(name)}.log",
         }
         samples = Throughput("means/s", tuple(rate * (1 - sample / 500) for sample in range(20)))
         expected = {BEFORE: "reproduced", LATEST: None}.get(name, "fixed")
@@ -86,7 +86,7 @@ def write_night(
     folder = results / f"{time:%Y%m%dT%H%M%SZ}"
     (folder / "logs").mkdir(parents=True, exist_ok=True)
     for name in states:
-        (folder / "logs" / f"{name}.log").write_text(message)
+        (folder / "logs" / f"{digest(name)}.log").write_text(message)
     with (folder / "records.jsonl").open("ab") as file:
         file.write(msgspec.json.Encoder().encode_lines([*runs, common | comparison | record]))
     return folder

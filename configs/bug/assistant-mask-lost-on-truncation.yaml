@@ -25,6 +25,7 @@ sides:
     about: the release that masks up to the end of the row
     install: [transformers==4.47.0]
     expect: fixed
+latest: [transformers]
 
 stand_ins:
   - name: tokenizer

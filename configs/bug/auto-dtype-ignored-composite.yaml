@@ -30,6 +30,7 @@ sides:
     about: the release that passes the requested dtype on
     install: [transformers==5.12.0]
     expect: fixed
+latest: [transformers]
 
 stand_ins:
   - name: checkpoint

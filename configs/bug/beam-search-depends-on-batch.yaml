@@ -30,6 +30,7 @@ sides:
     about: the release that stops each row by itself
     install: [transformers==4.54.0]
     expect: fixed
+latest: [transformers]
 
 stand_ins:
   - name: checkpoint

@@ -30,6 +30,7 @@ sides:
     about: the release that swaps height and width back
     install: [transformers==4.44.0]
     expect: fixed
+latest: [transformers]
 
 stand_ins:
   - name: checkpoint

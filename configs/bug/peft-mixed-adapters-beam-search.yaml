@@ -31,6 +31,7 @@ sides:
     about: the release that repeats the names for each beam
     install: [peft==0.15.0]
     expect: fixed
+latest: [peft, transformers]
 
 stand_ins:
   - name: checkpoint

@@ -32,6 +32,7 @@ sides:
     about: the release that expands the time steps as a tensor
     install: [transformers==4.56.0]
     expect: fixed
+latest: [transformers]
 
 stand_ins:
   - name: checkpoint

@@ -28,6 +28,7 @@ sides:
     about: the release that repeats each row's images whole
     install: [transformers==4.49.0]
     expect: fixed
+latest: [transformers]
 
 stand_ins:
   - name: checkpoint

@@ -31,6 +31,7 @@ sides:
     about: the release that leaves the prefixes alone
     install: [transformers==5.6.0]
     expect: fixed
+latest: [transformers]
 
 stand_ins:
   - name: checkpoint

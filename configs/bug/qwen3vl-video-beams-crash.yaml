@@ -30,6 +30,7 @@ sides:
     about: the release that counts videos from their grids
     install: [transformers==5.0.0]
     expect: fixed
+latest: [transformers]
 
 stand_ins:
   - name: checkpoint

@@ -26,6 +26,7 @@ sides:
     about: the release that fills the windows again
     install: [tokenizers==0.23.3]
     expect: fixed
+latest: [tokenizers]
 
 stand_ins:
   - name: tokenizer

@@ -20,7 +20,7 @@ MARKS = {
     "unsure": ("?", "could not tell"),
     "slower": ("▼", "slower from here"),
     "faster": ("▲", "faster from here"),
-    "news": ("★", "a verdict changed"),
+    "news": ("★", "news"),
     "skipped": ("○", "skipped"),
 }
 

@@ -12,11 +12,12 @@ from itertools import accumulate, pairwise
 from statistics import median
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 MIN_SHIFT = 0.05
 LASTS = 3
-_ALPHA = 0.005
+_ALPHA = 0.01
 _WINDOW = 60
 _OUTLIER_DEVIATIONS = 6  # median absolute ones: four standard deviations
 
@@ -63,16 +64,19 @@ def _starts(logs: list[float]) -> list[int]:
 
 def _split(logs: NDArray[np.float64]) -> int | None:
     count, sizes = len(logs), np.arange(1, len(logs))
-    # A running median of three keeps a step where it is, and one wild night from passing for a step.
-    smooth = np.concatenate([logs[:1], np.sort([logs[:-2], logs[1:-1], logs[2:]], axis=0)[1], logs[-1:]])
-    smooth[0] = smooth[1]
-    split = 1 + int(np.argmax(np.cumsum(smooth - smooth.mean())[:-1] ** 2 / (sizes * (count - sizes))))
+    # Clipped to the levels that lasted, a few wild nights cannot hide a step.
+    lasting = np.sort(sliding_window_view(logs, LASTS))
+    tame = logs.clip(*sorted((lasting[:, -1].min() - MIN_SHIFT, lasting[:, 0].max() + MIN_SHIFT)))
+    split = 1 + int(np.argmax(np.cumsum(tame - tame.mean())[:-1] ** 2 / (sizes * (count - sizes))))
     if min(split, count - split) < LASTS:
         return None
     old, new = logs[:split], logs[split:]
     level, new_level = median(old.tolist()), median(new.tolist())
     step = new_level - level
-    if not is_large(math.exp(step)) or ((new[-LASTS:] - level) / step).min() < 1 / 3:
+    if not is_large(math.exp(step)):
+        return None
+    moved = (new - level) / step
+    if moved[0] < 1 / 2 or moved[-LASTS:].min() < 1 / 3:
         return None
     deviations = np.abs(np.concatenate([old - level, new - new_level]))
     usual = deviations <= max(_OUTLIER_DEVIATIONS * median(deviations.tolist()), MIN_SHIFT)

@@ -27,7 +27,8 @@ def _cases(comparison: Comparison, changes: Sequence[Change]) -> Iterator[Case]:
         if statuses := {change.status for change in own if change.is_open}:
             yield case._replace(problem="failure" if Status.UNEXPECTED in statuses else "error")
         else:
-            yield case._replace(problem="skipped" if case.problem else None)
+            excused = case.problem or any(change.status for change in own)
+            yield case._replace(problem="skipped" if excused else None)
 
 
 def _joined(remarks: Mapping[str, str]) -> str:

@@ -42,7 +42,7 @@ def table(results: Path, rows: Rows, damaged: list[str]) -> pd.DataFrame:
     if rows not in _COLUMNS:
         raise unknown("kind of rows", rows, _COLUMNS)
     listed: list[dict[str, Any]] = []
-    for record, place in read_records(results, damaged):
+    for record, place in read_records(results.absolute(), damaged):
         folder = place.file.parent
         if rows == "sides" and isinstance(record, Comparison):
             listed += [_shared(record, side, folder) | _side(side) for side in record.sides]

@@ -20,7 +20,8 @@ GPU = {"device": "cuda", "gpus": [{"index": 0, "uuid": "", "name": "H100", "memo
 
 @pytest.fixture(scope="module")
 def browser():
-    assert (chromium := shutil.which("chromium")), "install chromium"
+    chromium = shutil.which("chromium")
+    assert chromium, "install chromium"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=chromium, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"]
@@ -76,13 +77,13 @@ def test_what_changed_comes_first(page, month):
 def test_filters_have_links(page, month):
     page.goto(month)
     rows = page.locator("tbody tr:visible th a")
-    page.get_by_label("Backend").select_option("vllm")
+    page.locator("select[name=backend]").select_option("vllm")
     expect(rows).to_have_text(["calm", "slow"])
-    page.get_by_label("Device").select_option("cuda")
+    page.locator("select[name=device]").select_option("cuda")
     page.goto(page.url)
     expect(rows).to_have_text(["slow"])
     expect(page.locator(".changes li:visible")).to_have_count(1)
-    page.get_by_label("Verdict").select_option("not-fixed")
+    page.locator("select[name=verdict]").select_option("not-fixed")
     expect(page.get_by_text("Nothing matches")).to_be_visible()
     page.goto(f"{month}?verdict=not-fixed")
     expect(rows).to_have_text(["back"])

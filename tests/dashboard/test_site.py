@@ -11,7 +11,8 @@ def test_every_link_leads_to_a_file_of_the_site(lab):
     write_night(lab.root / "results", 0, STATES, bug="../Odd name", comparison="../../x")
     assert lab.repro("report", "--out", "site").status == 0
     pages = list(lab.root.rglob("*.html"))
-    assert len(pages) == 1 + 2 + 30 + 2
+    # The first page, two bugs, the odd one's night, 30 recent nights and the two on which `after` changed.
+    assert len(pages) == 1 + 2 + 1 + 30 + 2
     for page in pages:
         for link in re.findall(r'(?:href|src)="(?!data:)([^"#]+)', page.read_text()):
             target = (page.parent / link).resolve()
@@ -21,9 +22,10 @@ def test_every_link_leads_to_a_file_of_the_site(lab):
 def test_a_record_cannot_publish_a_file_from_outside_its_folder(lab):
     file = write_night(lab.root / "results", 0, STATES) / "records.jsonl"
     secret = lab.write("secret.txt", "not for the site")
-    (file.parent / "logs/after.log").unlink()
-    (file.parent / "logs/after.log").symlink_to(secret)
-    file.write_text(file.read_text().replace("logs/before.log", "../../secret.txt"))
+    linked, renamed = file.parent.glob("logs/*")
+    linked.unlink()
+    linked.symlink_to(secret)
+    file.write_text(file.read_text().replace(f"logs/{renamed.name}", "../../secret.txt"))
     assert lab.repro("report").status == 0
     assert not list(lab.root.glob("dashboard/logs/*"))
 
