@@ -61,7 +61,7 @@ def write_night(
             "lock": digest(str(packages)),
             "throughput": samples if outcome == "pass" else None,
         }
-        side = {
+        side: dict[str, Any] = {
             **{"name": name, "about": "", "patches": (), "changed_packages": {}, "control": None, "runs": 1},
             "failures": int(outcome != "pass"),
             "throughput": Rate(rate, samples.unit) if outcome == "pass" else None,

@@ -121,7 +121,7 @@ class Site:
 
 def _patch(place: Place, name: str) -> str | None:
     path = place.beside(f"patches/{name}.patch")
-    return path and path.read_text("utf-8", errors="replace")[:_MAX_PATCH]
+    return path.read_text("utf-8", errors="replace")[:_MAX_PATCH] if path else None
 
 
 def _slug(name: str) -> str:

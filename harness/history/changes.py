@@ -123,12 +123,12 @@ def _verdicts(series: Series, side: str, points: Sequence[Point]) -> Iterator[Ch
         yield Change(series, side, "flaky", f"flaky {' '.join(states)}", headline, nights, status=status)
     for index, streak in enumerate(streaks):
         earlier = [each[-1] for each in streaks[:index]]
-        headline = (_upstream_news if side == LATEST else _pinned_news)(streak, earlier)
-        if headline and index not in explained:
+        news = (_upstream_news if side == LATEST else _pinned_news)(streak, earlier)
+        if news and index not in explained:
             good = [point for point in earlier if not point.status] if streak[0].status else []
             status = Status(streak[-1].status) if streak is streaks[-1] else Status.AS_EXPECTED
             baseline = next(reversed(good or earlier), None)
-            yield Change(series, side, "verdict", streak[0].state, headline, streak, baseline, status)
+            yield Change(series, side, "verdict", streak[0].state, news, streak, baseline, status)
     if lately := list(takewhile(lambda point: point.intermittent, reversed(points))):
         yield Change(series, side, "flaky", "intermittent", "flaky: only some repeats fail", lately[::-1])
 

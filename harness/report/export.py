@@ -14,8 +14,8 @@ _LABELS = ("series", "bug", "side", "backend", "device", "hardware", "params")
 
 
 def csv(frame: pd.DataFrame) -> bytes:
-    texts = {name: frame[name].map(_inert, na_action="ignore") for name in frame.select_dtypes("string")}
-    return frame.assign(**{str(name): column for name, column in texts.items()}).to_csv(index=False).encode()
+    texts = frame.select_dtypes("string").map(_inert, na_action="ignore")
+    return frame.assign(**{name: texts[name] for name in texts.columns}).to_csv(index=False).encode()
 
 
 def _inert(text: str) -> str:
