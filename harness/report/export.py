@@ -14,7 +14,7 @@ _LABELS = ("series", "bug", "side", "backend", "device", "hardware", "params")
 
 
 def csv(frame: pd.DataFrame) -> bytes:
-    texts = frame.select_dtypes("string").map(_inert, na_action="ignore")
+    texts: pd.DataFrame = frame.select_dtypes("string").map(_inert, na_action="ignore")
     return frame.assign(**{name: texts[name] for name in texts.columns}).to_csv(index=False).encode()
 
 
