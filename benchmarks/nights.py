@@ -31,6 +31,7 @@ def write_night(
     rate: float = 100,
     packages: Mapping[str, str] = {"toy": "1.0"},
     message: str = "division by zero",
+    check: str = "mean is right",
     cpu: str = "a made-up CPU",
     **record: Any,
 ) -> Path:
@@ -49,7 +50,7 @@ def write_night(
             "outcome": outcome,
             "reproduced": state in ("reproduced", "not-fixed"),
             "error": Error("ZeroDivisionError", message, _FRAMES) if outcome == "crash" else None,
-            "checks": (Check("mean is right", outcome == "pass", message),) * (outcome in ("pass", "wrong")),
+            "checks": (Check(check, outcome == "pass", message),) * (outcome in ("pass", "wrong")),
             "log": f"logs/{digest(name)}.log",
         }
         samples = Throughput("means/s", tuple(rate * (1 - sample / 500) for sample in range(20)))
@@ -57,8 +58,8 @@ def write_night(
         run = {
             **{"kind": "run", "side": name, "control": False, "repeat": 0, "seed": 0, "patches": ()},
             "config": {"title": "The mean of nothing", LATEST: ["toy"]},
-            "packages": packages,
-            "lock": digest(str(packages)),
+            "packages": {"toy": "0.1"} if name == BEFORE and LATEST in states else packages,
+            "lock": digest(str(packages), name),
             "throughput": samples if outcome == "pass" else None,
         }
         side: dict[str, Any] = {

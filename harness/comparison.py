@@ -29,10 +29,9 @@ from harness.results.folder import ResultsFolder
 from harness.results.records import Comparison, Run, this_host
 from harness.results.summary import notes, side_results
 from harness.scenario.resolve import Scenario, parameters
-from harness.scenario.schema import BEFORE, LATEST, Config, Outcome, Signature
+from harness.scenario.schema import BEFORE, Config, Outcome, Signature
 from harness.scenario.sides import Side
 from harness.schedule import judging_runs, timing_runs
-from harness.verdict.fit import no_longer_fits
 from harness.verdict.outcome import Finding, judge_run, signature_from
 from harness.verdict.rules import Status, worst
 from harness.verdict.tracebacks import Error
@@ -211,10 +210,7 @@ class _Recorder:
 
         if self.signature is None and side.name == BEFORE and not control:
             self.signature = signature_from(judge())
-        finding = judge()
-        if side.name == LATEST and no_longer_fits(finding, self.scenario.import_paths):
-            finding = structs.replace(finding, outcome="error")
-        return finding, {
+        return judge(), {
             **measured,
             "throughput": seen.events.throughput,
             "seconds": round(seen.seconds, 3),

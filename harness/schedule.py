@@ -43,7 +43,9 @@ def timing_runs(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
         return
     end = time.monotonic() + budget
     for repeat in range(config.repeats, config.timing_runs):
-        others = [side for side in sides[1:] if not is_precise(speed_of(side.name, done))]
+        others = [
+            side for side in sides[1:] if not is_precise(speed_of(side.name, done), config.max_slowdown)
+        ]
         if not others or (time.monotonic() >= end and (repeat >= MIN_PAIRS or not budget)):
             return
         for side in _in_turn([sides[0], *others], repeat):

@@ -29,7 +29,7 @@ def lock_side(side: Side, python: Interpreter, cache: Cache, over: Locked | None
     install = [*side.install, *([requirement_for(side.source, python, cache)] if side.source else [])]
     if side.name == LATEST:
         # Pinned first, or a conflict would quietly resolve to an older release.
-        install = pinned_to_newest(install, python)
+        install = list(map(pinned_to_newest, install))
     packages = with_installed(side.packages, install)
     if host:
         packages = structs.replace(packages, requirements=(), no_deps=packages.under_test)

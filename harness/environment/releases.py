@@ -11,7 +11,6 @@ from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.environment.interpreter import Interpreter
@@ -41,18 +40,24 @@ def day_after_release(requirements: Sequence[str], python: Interpreter) -> date 
     return max(filter(None, days)) + timedelta(days=1) if days and all(days) else None
 
 
-def pinned_to_newest(requirements: Sequence[str], python: Interpreter) -> list[str]:
-    newest = {each.name: each.version for each in find_releases("\n".join(requirements), python, "--no-deps")}
-    parsed = list(map(Requirement, requirements))
-    for requirement in parsed:
-        if version := newest.get(canonicalize_name(requirement.name)):
-            requirement.specifier = SpecifierSet(f"=={version}")
-    return list(map(str, parsed))
+def pinned_to_newest(text: str) -> str:
+    """From the index's listing, as uv would pass over a release that does not install here."""
+    requirement = Requirement(text)
+    if requirement.url:
+        return text
+    try:
+        newest = max(requirement.specifier.filter(list_versions(requirement.name)[0]), default=None)
+    except InputError as error:
+        raise SetupError(str(error)) from error
+    if newest is None:
+        raise SetupError(f"the index lists no release of {text}")
+    requirement.specifier = SpecifierSet(f"=={newest.public}")
+    return str(requirement)
 
 
 def list_versions(name: str) -> tuple[list[Version], list[Version]]:
     """The releases that are not yanked, and all of them, whether or not they would install here."""
-    from unearth import PackageFinder  # slow to import, and only `bisect` needs it
+    from unearth import PackageFinder  # slow to import
 
     # uv cannot list releases, but it says where the user's settings tell it to look.
     emitted = uv("pip", "compile", "-", "--no-header", "--emit-index-url", "--emit-find-links")

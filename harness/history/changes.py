@@ -11,7 +11,7 @@ from harness.files import digest
 from harness.history.series import UNTOLD, History, Point, Series
 from harness.history.shifts import LASTS, MIN_SHIFT, find_shifts
 from harness.results.records import Acceptance
-from harness.scenario.schema import LATEST
+from harness.scenario.schema import BEFORE, LATEST
 from harness.verdict.rules import Status
 from harness.verdict.speed import figure
 
@@ -69,6 +69,7 @@ class Change:
             side=self.side,
             state=self.state,
             during=during.night.time,
+            failures=tuple(sorted({point.failure for point in self.points})),
         )
 
 
@@ -93,15 +94,17 @@ def find_changes(history: History) -> list[Change]:
 
 
 def timed(points: Sequence[Point]) -> list[Point]:
-    """The points that have a throughput, in the unit of the last."""
-    units = [point.timing.unit for point in points if point.timing]
-    return [point for point in points if point.timing and point.timing.unit == units[-1]]
+    """The points that have a throughput of the same work as the last."""
+    work = [(point, (point.timing.unit, point.timing.params)) for point in points if point.timing]
+    return [point for point, each in work if each == work[-1][1]]
 
 
 def _accepted(change: Change, acceptances: Sequence[Acceptance]) -> Acceptance | None:
+    last = change.points[-1]
     for each in reversed(acceptances):
         same = (each.series, each.side, each.state) == (change.series.id, change.side, change.state)
-        if same and (change.kind == "flaky" or change.since <= each.during <= change.points[-1].night.time):
+        known = change.kind == "throughput" or last.failure in each.failures
+        if same and known and change.since <= each.during <= last.night.time:
             return each
     return None
 
@@ -162,6 +165,8 @@ def _upstream_news(streak: Sequence[Point], earlier: Sequence[Point]) -> str | N
     first, states = streak[0], [point.state for point in earlier if point.state in ("fixed", "not-fixed")]
     release = first.release or "the newest release"
     if first.state == "fixed":
+        if first.had_the_bug:
+            return f"passes in {release}, which has the bug: luck, or a change in something else"
         if states[-1:] == ["not-fixed"]:
             return f"upstream fixed this in {release}"
         if not (states or first.expected):
@@ -179,11 +184,12 @@ def _untold(series: Series, side: str, points: Sequence[Point]) -> Iterator[Chan
     if points and (state := points[-1].state) in UNTOLD:
         streak = _streaks(points)[-1]
         release = streak[0].release or "the newest release"
+        lasting = Status.COULD_NOT_TELL if len(streak) >= LASTS else Status.AS_EXPECTED
         headline, status = {
             "inconclusive": ("could not tell", Status.COULD_NOT_TELL),
-            "skipped": ("skipped", Status.AS_EXPECTED),
+            "skipped": ("skipped", Status.AS_EXPECTED if side == BEFORE else Status.COULD_NOT_TELL),
             "outdated": (f"the script no longer fits the API of {release}", Status.AS_EXPECTED),
-            "not-installed": ("the newest release could not be installed", Status.AS_EXPECTED),
+            "not-installed": ("the newest release could not be installed", lasting),
         }[state]
         baseline = next((point for point in reversed(points) if point.state not in UNTOLD), None)
         yield Change(series, side, "untold", state, headline, streak, baseline, status)

@@ -2,8 +2,9 @@
 
 import json
 import math
+import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from harness.files import digest
 from harness.results.reading import Place, read_records
-from harness.results.records import Acceptance, Comparison, Run, SideResult
+from harness.results.records import Acceptance, Comparison, Run, SideResult, Summary
 from harness.scenario.schema import BEFORE, LATEST, package_name
 from harness.verdict.rules import Status
 from harness.verdict.speed import Speed
@@ -36,6 +37,8 @@ class Timing:
     value: float
     low: float
     high: float
+    params: str
+    """Those of the control, where it is what was timed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,10 @@ class Point:
     software: dict[str, str]
     """Packages, and in brackets whatever else can explain a change."""
     release: str
+    failure: str
+    """Enough to tell one way of failing from another, and no more."""
+    had_the_bug: bool
+    """Its release is known to have the bug, so a pass is no fix by upstream."""
 
 
 @dataclass
@@ -108,19 +115,34 @@ def load_history(results: Path, until: datetime | None = None) -> History:
         series.nights.sort(key=lambda night: night.time)
         for points in series.sides.values():
             points.sort(key=lambda point: point.night.time)
-        if LATEST in series.sides:
-            series.sides[LATEST] = list(_held_to_upstreams_fix(series.sides[LATEST]))
+    _hold_to_upstreams_fixes(history.series)
     return history
 
 
-def _held_to_upstreams_fix(points: Sequence[Point]) -> Iterator[Point]:
-    """`latest` may have the bug until upstream first fixes it. It may never fail in another way."""
+def _hold_to_upstreams_fixes(all_series: Iterable[Series]) -> None:
+    """`latest` may have the bug until upstream first fixes it. It may never fail in another way.
+
+    What one runner learnt of a release holds on the others, whatever their hardware.
+    """
     statuses = dict.fromkeys(("masked", "broken", "regressed"), Status.UNEXPECTED)
     statuses |= dict.fromkeys(("outdated", "not-installed"), Status.AS_EXPECTED)
-    for point in points:
-        yield replace(point, status=statuses[point.state]) if point.state in statuses else point
-        if point.state == "fixed":
-            statuses["not-fixed"] = Status.UNEXPECTED
+    alike: defaultdict[str, list[tuple[list[Point], int]]] = defaultdict(list)
+    for series in all_series:
+        points = series.sides.get(LATEST, [])
+        key = json.dumps([series.bug, series.params, series.device, series.env], sort_keys=True)
+        alike[key] += [(points, index) for index in range(len(points))]
+    for places in alike.values():
+        held, buggy = dict(statuses), set[str]()
+        for points, index in sorted(places, key=lambda place: place[0][place[1]].night.time):
+            point = points[index]
+            had_the_bug = point.had_the_bug or point.release in buggy
+            points[index] = replace(
+                point, status=held.get(point.state, point.status), had_the_bug=had_the_bug
+            )
+            if point.state == "fixed" and not had_the_bug:
+                held["not-fixed"] = Status.UNEXPECTED
+            elif point.state == "not-fixed" and point.release:
+                buggy.add(point.release)
 
 
 def state_of(side: SideResult) -> str:
@@ -135,7 +157,7 @@ def state_of(side: SideResult) -> str:
         if any(each.outcome in ("oom", "timeout", "error", "skipped") for each in endings):
             return "inconclusive"
         return "reproduced" if side.reproduced else "passes" if side.outcome == "pass" else "not-reproduced"
-    if side.status and side.verdict == side.expected:
+    if side.failed_gate:
         return "too-slow" if side.status == Status.UNEXPECTED else "inconclusive"
     return side.verdict
 
@@ -153,6 +175,7 @@ class _Sorter:
         before_failed = before.status or state_of(before) in UNTOLD
         for side in comparison.sides:
             own = [run for run in runs if run.side == side.name]
+            release = _release(own[0]) if own and side.name == LATEST else ""
             point = Point(
                 night=night,
                 state=state_of(side),
@@ -164,7 +187,10 @@ class _Sorter:
                 timing=_timing(side, own),
                 speed=side.speed,
                 software=self._software_of(own[0]) if own else {},
-                release=_release(own[0]) if own and side.name == LATEST else "",
+                release=release,
+                failure=sys.intern("; ".join(map(_failure, filter(None, (side, side.control))))),
+                had_the_bug=bool(release)
+                and any(run.reproduced and _release(run) == release for run in runs),
             )
             series.sides.setdefault(side.name, []).append(point)
 
@@ -204,9 +230,16 @@ def _timing(side: SideResult, runs: Sequence[Run]) -> Timing | None:
         and (side.name == BEFORE or side.verdict in ("fixed", "unaffected"))
     ):
         return None
-    timed = [run.throughput for run in runs if run.throughput and run.control == bool(side.control)]
+    runs = [run for run in runs if run.control == bool(side.control)]
+    timed = [run.throughput for run in runs if run.throughput]
     spread = timed[0].samples if len(timed) == 1 else [each.value for each in timed] or [rate.value]
-    return Timing(rate.unit, rate.value, min(spread), max(spread))
+    params = json.dumps(runs[0].params, sort_keys=True) if runs and side.control else ""
+    return Timing(rate.unit, rate.value, min(spread), max(spread), sys.intern(params))
+
+
+def _failure(ending: Summary) -> str:
+    raised = [ending.error.type, *(at.function for at in ending.error.frames[-1:])] if ending.error else []
+    return ", ".join([ending.outcome, *raised, *sorted(each.name for each in ending.checks if not each.ok)])
 
 
 def _release(run: Run) -> str:

@@ -42,7 +42,7 @@ def detail(side: SideResult) -> str:
         parts.append(f"{len(side.checks)} check{'s' * (len(side.checks) != 1)} passed" * bool(side.checks))
     if side.verdict is None and side.outcome in ("crash", "wrong") and not side.reproduced:
         parts.append("not the reported failure")
-    if side.verdict not in (side.expected, "inconclusive") and side.status:
+    if side.verdict not in (side.expected, "inconclusive") and side.status and side.expected:
         parts.append(f"expected {side.expected}")
     return printable("; ".join(filter(None, (*parts, throughput(side)))))
 

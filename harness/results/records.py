@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from harness.execution.events import Check, Throughput
 from harness.execution.gpus import Gpu
-from harness.scenario.schema import LATEST, Outcome, Signature, StandIn, Verdict
+from harness.scenario.schema import Outcome, Signature, StandIn, Verdict
 from harness.verdict.speed import Speed
 from harness.verdict.tracebacks import Error
 
@@ -104,14 +104,14 @@ class SideResult(Summary, frozen=True, kw_only=True):
     patches: tuple[str, ...]
     changed_packages: dict[str, tuple[str | None, str | None]]
     """The version in `before` and in this side, wherever they differ."""
+    outdated: bool = False
+    """The script no longer fits the newest release's API."""
 
     @property
-    def outdated(self) -> bool:
-        """The script no longer fits the newest release's API. The harness's own errors have no frames."""
-        ended = filter(None, (self, self.control))
-        return self.name == LATEST and any(
-            each.outcome == "error" and each.error and each.error.frames for each in ended
-        )
+    def failed_gate(self) -> bool:
+        """Its output is right, and its status comes from `--fail-on-slowdown`."""
+        right = self.verdict in ("fixed", "unaffected") and self.expected in (None, self.verdict)
+        return right and bool(self.status)
 
 
 class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
@@ -140,6 +140,8 @@ class Acceptance(Struct, frozen=True, kw_only=True, tag_field="kind", tag="accep
     state: str
     during: Time
     """A night within the change. Unlike its start, this outlasts a merge of older results."""
+    failures: tuple[str, ...]
+    """The ways in which the side had failed. Another is not accepted."""
 
 
 @cache

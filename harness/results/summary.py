@@ -8,8 +8,9 @@ from msgspec import structs
 
 from harness.results.records import Rate, Run, SideResult, Summary
 from harness.scenario.resolve import Scenario
-from harness.scenario.schema import BEFORE
+from harness.scenario.schema import BEFORE, LATEST
 from harness.scenario.sides import Side
+from harness.verdict.fit import verdict_on_newest
 from harness.verdict.outcome import Finding
 from harness.verdict.rules import (
     Findings,
@@ -44,7 +45,7 @@ def notes(sides: Sequence[SideResult]) -> Iterator[str]:
             yield f"{side.name}: the script no longer fits upstream's API, which says nothing of the bug"
         if side.verdict == "fixed" and not (side.checks or (side.control and side.control.checks)):
             yield f"{side.name}: the script reports no checks, so fixed means only that the failure is gone"
-        if side.status and side.verdict in ("fixed", "unaffected") and side.verdict == side.expected:
+        if side.failed_gate:
             unsure = "too little data, or too much noise, to gate on speed"
             yield f"{side.name}: {'slower than allowed' if side.status == Status.UNEXPECTED else unsure}"
         # Fisher's exact test, in the case where one side never failed.
@@ -69,10 +70,12 @@ def speed_of(side: str, runs: Sequence[Run]) -> Speed | None:
 def _side_result(scenario: Scenario, side: Side, before: Sequence[Run], runs: Sequence[Run]) -> SideResult:
     main, control = _split(runs)
     if side.name == BEFORE:
-        given, speed = None, None
+        given, speed, outdated = None, None, False
         status = before_status(_findings(runs), scenario.exploring)
     else:
-        given = verdict(_findings(before), _findings(runs))
+        both = _findings(before), _findings(runs)
+        told = verdict_on_newest(*both, scenario.import_paths) if side.name == LATEST else verdict(*both)
+        given, outdated = told or "inconclusive", told is None
         status = side_status(given, side.expect, scenario.exploring)
         speed = speed_of(side.name, [*before, *runs])
         if scenario.config.max_slowdown is not None and given in ("fixed", "unaffected"):
@@ -86,6 +89,7 @@ def _side_result(scenario: Scenario, side: Side, before: Sequence[Run], runs: Se
         status=status,
         control=_summary(control) if control else None,
         speed=speed,
+        outdated=outdated,
         about=side.about,
         patches=runs[0].patches,
         changed_packages={

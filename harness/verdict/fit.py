@@ -1,32 +1,49 @@
 """Did a newer release fail, or does the script no longer fit its API?"""
 
+import linecache
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.scenario.schema import Verdict
 from harness.verdict.outcome import Finding
+from harness.verdict.rules import Findings, verdict
 from harness.verdict.tracebacks import Frame
 
 _WRONG_ARGUMENTS = re.compile(
-    r"unexpected keyword argument|multiple values for|missing \d+ required|takes .* positional argument"
+    r"unexpected keyword argument '(?P<keyword>\w+)'"
+    r"|multiple values for|missing \d+ required|takes .* positional argument"
 )
 
 
-def no_longer_fits(finding: Finding, own_folders: Sequence[Path]) -> bool:
+def verdict_on_newest(before: Findings, side: Findings, own_folders: Sequence[Path]) -> Verdict | None:
+    """None if the script no longer fits. Whatever the runs do show of the bug comes first."""
+    if side.reproduced:
+        control = [run for run in side.control if not _misfits(run, own_folders)]
+        return verdict(before, Findings(side.main, control))
+    failed = [run for run in side.all if run.outcome != "pass"]
+    fits = any(run.outcome == "pass" for run in side.control)
+    if failed and not fits and all(_misfits(run, own_folders) for run in failed):
+        return None
+    return verdict(before, side)
+
+
+def _misfits(run: Finding, own_folders: Sequence[Path]) -> bool:
     """A name or an argument that the script uses is gone. The same error within upstream is upstream's."""
-    error = finding.error
-    if finding.outcome != "crash" or finding.reproduced or error is None or not error.frames:
+    error = run.error
+    if run.outcome not in ("crash", "error") or run.reproduced or run.failed_checks or not error:
         return False
     frames = list(error.frames)
-    if error.type == "ImportError":
-        return _is_own(frames[-1], own_folders) or frames[-1].function.startswith("__getattr")
-    if error.type == "AttributeError" and "'NoneType' object" not in error.message:
+    if error.type in ("ImportError", "AttributeError") and "'NoneType' object" not in error.message:
         while frames and frames[-1].function.startswith("__getattr"):
             frames.pop()
-    elif error.type == "TypeError" and _WRONG_ARGUMENTS.search(error.message):
+    elif error.type == "TypeError" and (wrong := _WRONG_ARGUMENTS.search(error.message)):
         while frames and not _is_own(frames[-1], own_folders) and _passes_arguments_on(frames[-1]):
             frames.pop()
-    else:
+        # A wrapper may have added the keyword itself.
+        if frames and (wrong["keyword"] or "") not in "".join(linecache.getlines(frames[-1].file)):
+            return False
+    elif error.type != "ModuleNotFoundError":
         return False
     return bool(frames) and _is_own(frames[-1], own_folders)
 

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from harness.scenario.schema import Verdict
 from harness.verdict.outcome import Finding
-from harness.verdict.speed import Speed
+from harness.verdict.speed import MIN_EFFECT, Speed
 
 
 class Status(IntEnum):
@@ -94,14 +94,11 @@ def speed_status(speed: Speed | None, max_slowdown: float) -> Status:
     """A gate that had nothing to measure, or only noise, has not been passed."""
     if speed is None or speed.interval is None:
         return Status.COULD_NOT_TELL
-    limit = 1 - max_slowdown / 100
-    if speed.change == "slower" and speed.ratio < limit:
-        return Status.UNEXPECTED
-    return (
-        Status.COULD_NOT_TELL
-        if speed.change == "unknown" and speed.interval[0] < limit
-        else Status.AS_EXPECTED
-    )
+    limit = 1 - max(max_slowdown / 100, MIN_EFFECT)
+    if speed.ratio < limit:
+        return Status.UNEXPECTED if speed.change == "slower" else Status.COULD_NOT_TELL
+    unsure = speed.change == "unknown" and speed.interval[0] < limit
+    return Status.COULD_NOT_TELL if unsure else Status.AS_EXPECTED
 
 
 def worst(statuses: Iterable[Status]) -> Status:

@@ -43,11 +43,12 @@ def compare_speed(pairs: Sequence[tuple[float, float]]) -> Speed | None:
     return Speed("same" if same else "unknown", ratio, (low, high), len(logs))
 
 
-def is_precise(speed: Speed | None) -> bool:
+def is_precise(speed: Speed | None, max_slowdown: float | None = None) -> bool:
     """Whether to stop measuring. Only the interval's width counts: stopping on its place would bias it."""
     if speed is None or speed.interval is None or speed.pairs < _PAIRS_TO_TRUST_A_WIDTH:
         return False
-    return speed.interval[1] / speed.ratio <= 1 + _PRECISE_WITHIN
+    gate = math.inf if max_slowdown is None else max(max_slowdown / 100, MIN_EFFECT)
+    return speed.interval[1] / speed.ratio <= 1 + min(_PRECISE_WITHIN, gate)
 
 
 def figure(rate: float) -> str:

@@ -156,3 +156,36 @@ def test_accepted_flakiness_does_not_cover_a_lasting_failure(nights):
     assert nights.open() == []
     nights.add("m" * 6)
     assert nights.open() == ["fixed → masked"]
+
+
+def test_accepted_flakiness_ends_with_its_spell(nights):
+    nights.add("fmfm")
+    nights.accept()
+    nights.add("f" * 10 + "mfmm")
+    assert nights.open() == [FLAKY.format(3)]
+
+
+def test_an_acceptance_does_not_cover_another_way_of_failing(nights):
+    nights.add("fm")
+    nights.accept()
+    nights.add("m", message="another detail")
+    assert nights.open() == []
+    nights.add("m", check="sum is right")
+    assert nights.open() == ["fixed → masked"]
+    nights.accept()
+    assert nights.open() == []
+
+
+def test_other_hardware_knows_that_upstream_had_fixed_it(nights):
+    nights.releases("nf")
+    nights.add("n", "latest", packages={"toy": "3.0"}, cpu="a new runner")
+    assert nights.open() == ["the bug is back in toy 3.0"]
+
+
+def test_a_lucky_pass_is_no_fix_by_upstream(nights):
+    nights.add("nnf", "latest", packages={"toy": "2.0"})
+    assert nights.news() == [
+        ("passes in toy 2.0, which has the bug: luck, or a change in something else", False)
+    ]
+    nights.releases("n")
+    assert nights.open() == []

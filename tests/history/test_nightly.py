@@ -7,6 +7,13 @@ import pytest
 from benchmarks.nights import write_night
 from support import toy
 
+ADDS_A_KEYWORD = """
+def _mean(values): ...
+def mean(*args, **kwargs):
+    kwargs["cache"] = True
+    return _mean(*args, **kwargs)
+"""
+
 
 @pytest.fixture
 def index(index):
@@ -61,6 +68,9 @@ def test_upstream_fixes_the_bug_and_brings_it_back(lab):
         ),
         ({"toy/__init__.py": "def mean(values): return values.total"}, 1, "regressed in toy 2.0"),
         ({"toy/__init__.py": "def mean(values): return mean(values, 2)"}, 1, "regressed in toy 2.0"),
+        ({"toy/__init__.py": "from toy._forgotten import mean"}, 3, "could not tell"),
+        ({"toy/__init__.py": ADDS_A_KEYWORD}, 1, "regressed in toy 2.0"),
+        ({"toy2.py": ""}, 0, "the script no longer fits the API of toy 2.0"),
         (toy.files(toy.MASK), 1, "masked in toy 2.0"),
     ],
 )
@@ -71,12 +81,77 @@ def test_a_changed_api_is_told_from_a_regression(lab, files, status, headline):
 
 
 @pytest.mark.slow
-def test_a_release_that_does_not_install_is_not_replaced_by_an_older_one(lab):
+@pytest.mark.parametrize(
+    ("script", "body", "state"),
+    [
+        (toy.SCRIPT + "toy.core.OLD_NAME", toy.BUGGY, "not-fixed"),
+        (toy.SCRIPT + "toy.core.OLD_NAME", toy.MASK, "regressed"),
+        (toy.SCRIPT + "toy.core.OLD_NAME", toy.RIGHT, "inconclusive"),
+        (toy.SCRIPT.replace("(values)", "(values).real"), f"{toy.BUGGY} if values else []", "broken"),
+    ],
+)
+def test_a_changed_api_hides_nothing_that_the_runs_did_show(lab, script, body, state):
+    lab.bug(script.replace("toy.core.OLD_NAME", "hasattr(toy, 'NEW') and toy.OLD"), latest=["toy"])
+    lab.index.add("toy", "2.0", toy.files(body) | {"toy/__init__.py": "from toy.core import mean\nNEW = 1"})
+    side = lab.run("--side", "latest").sides["latest"]
+    assert (side["verdict"], side["outdated"]) == (state, state == "inconclusive")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("wheel", "listed"),
+    [
+        ({"requires": ["bolt>9"]}, {}),
+        ({"tag": "cp311-cp311-manylinux_2_99_x86_64"}, {}),
+        ({}, {"requires-python": ">=3.99"}),
+    ],
+)
+def test_a_release_that_does_not_install_is_not_replaced_by_an_older_one(lab, wheel, listed):
     lab.bug(latest=["toy"])
     lab.index.add("toy", "2.0", toy.files(toy.RIGHT))
-    lab.index.add("toy", "3.0", toy.files(toy.BUGGY), ["bolt>9"])
+    lab.index.add("toy", "3.0", toy.files(toy.BUGGY), **wheel)
+    lab.index.listings["toy"][-1] |= listed
     assert night(lab)[:2] == (0, ["the newest release could not be installed"])
+
+
+@pytest.mark.slow
+def test_an_index_that_stays_down_needs_a_person(lab):
+    lab.bug(latest=["toy"])
+    assert night(lab)[0] == 0
+    del lab.index.listings["toy"]
+    assert [night(lab)[0] for _ in range(3)] == [0, 0, 3]
     assert night(lab, "--no-latest")[:2] == (0, [])
+
+
+@pytest.mark.slow
+def test_yanked_releases_and_candidates_are_not_the_newest(lab):
+    lab.bug(latest=["toy"])
+    lab.index.add("toy", "2.0", toy.files(toy.RIGHT))
+    lab.index.add("toy", "3.0", toy.files(toy.BUGGY), yanked=True)
+    lab.index.add("toy", "4.0rc1", toy.files(toy.BUGGY))
+    assert night(lab)[:2] == (0, ["upstream fixed this in toy 2.0 or earlier"])
+
+
+@pytest.mark.slow
+def test_a_gate_on_the_newest_release_is_not_passed_by_its_fix(lab):
+    lab.bug(latest=["toy"])
+    lab.index.add("toy", "2.0", toy.files(toy.RIGHT))
+    assert night(lab, "--fail-on-slowdown", "5")[:2] == (3, ["could not tell"] * 2)
+
+
+@pytest.mark.slow
+def test_a_fix_that_makes_the_script_skip_has_not_passed(lab):
+    lab.bug(toy.SCRIPT, patches={"fix.patch": toy.patch("import repro_probe; repro_probe.skip('no')")})
+    assert night(lab)[:2] == (3, ["skipped"])
+
+
+@pytest.mark.slow
+def test_another_control_is_no_shift_in_throughput(lab):
+    # The script's clock counts work done, so that no real time is measured.
+    clock = "import itertools, time\ntime.perf_counter = itertools.count(1, len(values) + 1).__next__\n"
+    for count in (3, 3, 3, 9, 9, 9):
+        lab.bug(f"{toy.SCRIPT}{clock}probe.measure('means/s', lambda: 1)", control={"count": count})
+        assert night(lab, "timing_seconds=0")[:2] == (0, [])
 
 
 @pytest.mark.slow

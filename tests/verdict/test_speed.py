@@ -89,3 +89,9 @@ def test_a_gate_without_a_measurement_cannot_tell(lab):
 def test_a_gate_is_not_passed_by_noise():
     assert speed_status(Speed("unknown", 0.4, (0.01, 20)), 10) == 3
     assert speed_status(Speed("unknown", 1.1, (0.95, 1.3)), 10) == 0
+    assert speed_status(Speed("same", 0.96, (0.91, 1.01)), 3) == 3
+
+
+def test_a_tight_gate_measures_for_longer():
+    speed = Speed("same", 1, (0.96, 1.04), 20)
+    assert [is_precise(speed, gate) for gate in (None, 10, 3, 0)] == [True, True, False, False]
