@@ -26,7 +26,7 @@ sides:
     about: the release that fills the windows again
     install: [tokenizers==0.23.3]
     expect: fixed
-latest: [tokenizers]
+latest: [tokenizers<1] # 1.0 returns no overflow windows at all
 
 stand_ins:
   - name: tokenizer

@@ -19,10 +19,14 @@ config = LlavaNextConfig(
     image_token_index=IMAGE,
 )
 model = seeded(LlavaNextForConditionalGeneration(config), probe.seed).to(probe.device)
-ids = torch.tensor([[1, IMAGE, 7, 9]], device=probe.device)
+parts = getattr(model, "model", model)
+TEXT = [1, 7, 9]
 
 
-def logits(tiles: torch.Tensor, height: int, width: int) -> torch.Tensor:
+def logits(tiles: torch.Tensor, height: int, width: int, positions: int) -> torch.Tensor:
+    # Old releases expand one image token themselves. New ones leave that to the processor.
+    count = 1 if hasattr(model, "_merge_input_ids_with_image_features") else positions - len(TEXT)
+    ids = torch.tensor([[TEXT[0], *[IMAGE] * count, *TEXT[1:]]], device=probe.device)
     size = torch.tensor([[height, width]], device=probe.device)
     inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
     return model(**inputs, pixel_values=tiles[None], image_sizes=size).logits[0]
@@ -30,15 +34,15 @@ def logits(tiles: torch.Tensor, height: int, width: int) -> torch.Tensor:
 
 def reference(tiles: torch.Tensor, rows: int, columns: int, top: int, left: int) -> torch.Tensor:
     """The thumbnail, then the picture's patches in reading order, with a newline after each line."""
-    hidden = model.vision_tower(tiles, output_hidden_states=True).hidden_states[-2]
-    thumbnail, *features = model.multi_modal_projector(hidden[:, 1:])
+    hidden = parts.vision_tower(tiles, output_hidden_states=True).hidden_states[-2]
+    thumbnail, *features = parts.multi_modal_projector(hidden[:, 1:])
     picture = list(thumbnail)
     for y in range(top, rows * SIDE - top):
         for x in range(left, columns * SIDE - left):
             picture.append(features[y // SIDE * columns + x // SIDE][y % SIDE * SIDE + x % SIDE])
-        picture.append(model.image_newline)
-    first, _, *rest = model.get_input_embeddings()(ids[0])
-    return model.language_model(inputs_embeds=torch.stack([first, *picture, *rest])[None]).logits[0]
+        picture.append(parts.image_newline)
+    first, *rest = model.get_input_embeddings()(torch.tensor(TEXT, device=probe.device))
+    return model(inputs_embeds=torch.stack([first, *picture, *rest])[None]).logits[0]
 
 
 torch.manual_seed(probe.seed)
@@ -46,11 +50,12 @@ tiles = torch.randn(1 + ROWS * COLUMNS, 3, TILE, TILE).to(probe.device)
 for rows, columns in ((ROWS, COLUMNS), (COLUMNS, ROWS)):
     # A picture that fills its tiles, then ones with a patch of padding at two edges, which must go.
     for top, left in ((0, 0), (1, 0), (0, 1)):
-        got = logits(tiles, rows * TILE - 2 * top * PATCH, columns * TILE - 2 * left * PATCH)
         wanted = reference(tiles, rows, columns, top, left)
+        got = logits(tiles, rows * TILE - 2 * top * PATCH, columns * TILE - 2 * left * PATCH, len(wanted))
         detail = f"{rows}x{columns} tiles give {len(got)} positions, not {len(wanted)}"
         if probe.check("each patch of the picture gets a token", len(got) == len(wanted), detail):
             gap = (got - wanted).abs().max().item()
             probe.check("logits match tiles joined in reading order", gap < 1e-3, f"they differ by {gap:.2g}")
 
-probe.measure("tokens/s", lambda: len(logits(tiles, ROWS * TILE, COLUMNS * TILE)))
+positions = len(reference(tiles, ROWS, COLUMNS, 0, 0))
+probe.measure("tokens/s", lambda: len(logits(tiles, ROWS * TILE, COLUMNS * TILE, positions)))
