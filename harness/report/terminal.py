@@ -43,7 +43,7 @@ def print_comparison(comparison: Comparison) -> None:
         *(
             ("packages", f"{side.name}: {text}")
             for side in comparison.sides
-            if (text := wording.package_changes(side.changed_packages))
+            if (text := wording.package_changes(side.changed_packages, at_most=4))
         ),
         *stand_in_remarks(comparison.stand_ins),
         *(("note", note) for note in comparison.notes),

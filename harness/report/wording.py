@@ -78,8 +78,11 @@ def rate(measured: Rate) -> str:
     return f"{figure(measured.value)} {measured.unit}"
 
 
-def package_changes(changes: Mapping[str, tuple[str | None, str | None]]) -> str:
-    return ", ".join(f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in changes.items())
+def package_changes(changes: Mapping[str, tuple[str | None, str | None]], at_most: int | None = None) -> str:
+    shown = [f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in changes.items()][
+        :at_most
+    ]
+    return ", ".join(shown) + f" and {len(changes) - len(shown)} more" * (len(shown) < len(changes))
 
 
 def pairs(values: Mapping[str, object]) -> str:

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from harness.results.records import Rate, Run, SideResult, Summary
 from harness.scenario.resolve import Scenario
-from harness.scenario.schema import BEFORE, LATEST
+from harness.scenario.schema import BEFORE, LATEST, package_name
 from harness.scenario.sides import Side
 from harness.verdict.fit import verdict_on_newest
 from harness.verdict.outcome import Finding
@@ -81,6 +81,7 @@ def _side_result(scenario: Scenario, side: Side, before: Sequence[Run], runs: Se
         if scenario.config.max_slowdown is not None and given in ("fixed", "unaffected"):
             status = worst([status, speed_status(speed, scenario.config.max_slowdown)])
     old, new = before[0].packages, runs[0].packages
+    tested = set(map(package_name, (*side.packages.under_test, *side.install)))
     return SideResult(
         **structs.asdict(_summary(main)),
         name=side.name,
@@ -94,7 +95,7 @@ def _side_result(scenario: Scenario, side: Side, before: Sequence[Run], runs: Se
         patches=runs[0].patches,
         changed_packages={
             name: (old.get(name), new.get(name))
-            for name in sorted(old.keys() | new.keys())
+            for name in sorted(old.keys() | new.keys(), key=lambda name: (name not in tested, name))
             if old and new and old.get(name) != new.get(name)
         },
     )

@@ -35,6 +35,16 @@ def test_a_plain_script_needs_no_config_and_its_assert_is_a_check(lab):
     assert len(list(lab.root.glob("results/*/locks/*"))) == 2
 
 
+def test_the_terminal_names_the_package_under_test_first_and_counts_a_long_rest(lab):
+    parts = [f"part{number}" for number in range(5)]
+    for part in parts:
+        lab.index.add(part, "1.0", {f"{part}.py": ""})
+    lab.index.add("toy", "3.0", toy.files(toy.RIGHT), parts, uploaded="2024-07-01")
+    lab.write("bug.py", PLAIN)
+    shown = " ".join(lab.repro("check", "bug.py", "--before", "toy==1.0", "--after", "toy==3.0").out.split())
+    assert "toy 1.0 → 3.0, bolt 1.0 → absent, part0 absent → 1.0, part1 absent → 1.0 and 3 more" in shown
+
+
 def test_a_silent_bug_is_the_same_bug_with_other_numbers(lab):
     lab.index.add("toy", "1.5", toy.files("return 48"))
     result = check(lab, PLAIN, "--before", "toy==1.5", "--after", "toy==2.0")
