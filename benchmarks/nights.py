@@ -15,7 +15,7 @@ from harness.scenario.schema import BEFORE, LATEST, StandIn
 from harness.verdict.speed import Speed
 from harness.verdict.tracebacks import Error, Frame
 
-FIRST_NIGHT = datetime(2026, 1, 1, 3, tzinfo=UTC)
+FIRST_NIGHT = datetime(2020, 1, 1, 3, tzinfo=UTC)
 
 _OUTCOMES = {"fixed": "pass", "passes": "pass", "masked": "wrong", "inconclusive": "timeout"}
 _FRAMES = tuple(

@@ -22,12 +22,12 @@ def report(out: Path, results: Path) -> None:
     # A newcomer has no results yet, and gets the page that says how to make some.
     stored = load_history(results) if results.exists() or results != Path("results") else History()
     name_damaged(stored.damaged)
-    click.echo(Site(out).write(stored, find_changes(stored)))
+    click.echo(Site(out, results).write(stored, find_changes(stored)))
 
 
 @click.command()
 @click.option("--format", "form", required=True, type=click.Choice(["csv", "parquet", "prometheus"], False))
-@click.option("--out", required=True, type=options.PATH, metavar="FILE", help="The file to write.")
+@click.option("--out", required=True, type=options.PATH, metavar="FILE", help="The file to write, or -.")
 @click.option(
     "--rows",
     type=click.Choice(["sides", "runs"]),
@@ -54,4 +54,7 @@ def export(form: str, out: Path, rows: Literal["sides", "runs"], results: Path) 
         frame = table(results, rows, damaged)
         data = csv(frame) if form == "csv" else frame.to_parquet(index=False)
     name_damaged(damaged)
-    replace_file(out, data)
+    if out == Path("-"):
+        click.echo(data, nl=False)
+    else:
+        replace_file(out, data)

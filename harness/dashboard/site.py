@@ -13,8 +13,9 @@ from harness.dashboard import views
 from harness.errors import InputError
 from harness.files import digest, replace_file
 from harness.history.changes import Change
-from harness.history.series import History, Night, Series, state_of
+from harness.history.series import History, Night, Series
 from harness.report import news, wording
+from harness.results.folder import RECORDS
 from harness.results.reading import Place
 
 DAYS = 30
@@ -29,8 +30,12 @@ _MAX_PATCH = 200_000
 
 
 class Site:
-    def __init__(self, out: Path) -> None:
-        taken = [name for name in ("index.html", *_FOLDERS) if (out / name).exists()]
+    def __init__(self, out: Path, results: Path, also: Sequence[str] = ()) -> None:
+        """`also` names the files that the caller will write beside the pages."""
+        for folder in (out / name for name in _FOLDERS):
+            if results.resolve().is_relative_to(folder.resolve()) or any(folder.rglob(RECORDS)):
+                raise InputError(f"--out: the dashboard empties {folder}, where results lie; choose another")
+        taken = [name for name in ("index.html", *_FOLDERS, *also) if (out / name).exists()]
         if taken and not (out / _MARKER).exists():
             raise InputError(f"--out: {out} is not a dashboard, and its {taken[0]} would be overwritten")
         replace_file(out / _MARKER, b"")
@@ -46,7 +51,7 @@ class Site:
             finalize=lambda value: wording.printable(value) if type(value) is str else value,
         )
         self._templates.globals |= {
-            **{"news": news, "wording": wording, "state_of": state_of, "slug": _slug, "MARKS": views.MARKS},
+            **{"news": news, "wording": wording, "slug": _slug, "MARKS": views.MARKS},
             **{"MAX_CHANGES": MAX_CHANGES, "link": self._link, "log": self._log, "patch": _patch},
         }
 
@@ -66,11 +71,14 @@ class Site:
         self._linked = {mark.night: row.series for row in rows for mark in row.marks[-NIGHTS_WITH_PAGES:]}
 
         last = max((series.nights[-1].time for series in history.series), default=None)
+        today = last and news.News.of(changes, last - news.RECENT)
+        nightly = history.last_nightly
         self._page(
             "index.html",
             "index.html",
             last=last,
-            today=last and news.News.of(changes, last - news.RECENT),
+            today=today,
+            troubled=nightly if nightly and nightly.trouble else None,
             rows=rows,
             labels=views.labels(rows),
             bugs=list(by_bug),

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.history.changes import Change, timed
-from harness.history.series import Night, Point, Series
+from harness.history.series import UNTOLD, Night, Point, Series
 from harness.report import news
 from harness.report.grid import Cell, lay_out
 from harness.verdict.rules import Status, worst
@@ -32,7 +32,6 @@ _SWEEPS = 3
 class Mark:
     night: Night
     kind: str
-    states: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,15 @@ class Row:
             if change.kind in ("verdict", "throughput")
         }
         marks = [
-            Mark(
-                night, _kind(points, begun.get(night)), {side: point.state for side, point in points.items()}
-            )
+            Mark(night, _kind(points, begun.get(night)))
             for night, points in list(series.by_night().items())[-nights:]
         ]
         return cls(series, marks)
+
+    def sides_now(self) -> dict[str, Point]:
+        """A run of some sides hides none of the others, but one that is no longer run drops out."""
+        since = self.series.nights[-1].time - news.RECENT
+        return {side: last for side, (*_, last) in self.series.sides.items() if last.night.time >= since}
 
     def by_day(self) -> dict[date, list[Mark]]:
         days = defaultdict(list)
@@ -69,7 +71,8 @@ def _kind(points: Mapping[str, Point], begun: str | None) -> str:
     ):
         return "skipped"
     status = worst(Status(point.status) for point in points.values())
-    return "bad" if status == Status.UNEXPECTED else "unsure" if status else begun or "ok"
+    untold = status or any(point.state in UNTOLD for point in points.values())
+    return "bad" if status == Status.UNEXPECTED else "unsure" if untold else begun or "ok"
 
 
 def labels(rows: Sequence[Row]) -> dict[str, str]:

@@ -164,9 +164,11 @@ def _pinned_news(streak: Sequence[Point], earlier: Sequence[Point]) -> str | Non
 def _upstream_news(streak: Sequence[Point], earlier: Sequence[Point]) -> str | None:
     first, states = streak[0], [point.state for point in earlier if point.state in ("fixed", "not-fixed")]
     release = first.release or "the newest release"
+    if first.state == "passes":
+        return f"passes in {release}, which has the bug: luck, or a change in something else"
     if first.state == "fixed":
-        if first.had_the_bug:
-            return f"passes in {release}, which has the bug: luck, or a change in something else"
+        if not first.release:
+            return "passes, in a release whose record is lost"
         if states[-1:] == ["not-fixed"]:
             return f"upstream fixed this in {release}"
         if not (states or first.expected):

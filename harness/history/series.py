@@ -6,19 +6,21 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from harness.files import digest
 from harness.results.reading import Place, read_records
-from harness.results.records import Acceptance, Comparison, Run, SideResult, Summary
+from harness.results.records import Acceptance, Comparison, Nightly, Run, SideResult, Summary
 from harness.scenario.schema import BEFORE, LATEST, package_name
 from harness.verdict.rules import Status
 from harness.verdict.speed import Speed
 
 # These say nothing of the bug, so they interrupt a verdict's run of nights without ending it.
 UNTOLD = ("inconclusive", "skipped", "outdated", "not-installed")
+
+_CLOCKS_DIFFER_BY = timedelta(hours=1)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,7 +49,7 @@ class Point:
 
     night: Night
     state: str
-    """The verdict, or for `before` whether it reproduced; or one of UNTOLD."""
+    """The side's, except that `latest` only `passes` on a release that is known to have the bug."""
     expected: str | None
     status: int
     follows_before: bool
@@ -60,8 +62,6 @@ class Point:
     release: str
     failure: str
     """Enough to tell one way of failing from another, and no more."""
-    had_the_bug: bool
-    """Its release is known to have the bug, so a pass is no fix by upstream."""
 
 
 @dataclass
@@ -94,21 +94,29 @@ class History:
     series: list[Series] = field(default_factory=list)
     acceptances: list[Acceptance] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
+    last_nightly: Nightly | None = None
 
 
 def load_history(results: Path, until: datetime | None = None) -> History:
+    """Later records are left out, or those of a runner whose clock is ahead would hide tonight's."""
     history, sorter = History(), _Sorter()
+    soon, ahead = datetime.now(UTC) + _CLOCKS_DIFFER_BY, set[Path]()
     waiting: defaultdict[str, list[Run]] = defaultdict(list)
     for record, place in read_records(results, history.damaged):
         if isinstance(record, Acceptance):
             history.acceptances.append(record)
+        elif record.time > (until or soon):
+            ahead.update([place.file] * (record.time > soon))
+        elif isinstance(record, Nightly):
+            history.last_nightly = max(record, history.last_nightly or record, key=lambda each: each.time)
         elif isinstance(record, Run):
             waiting[record.comparison].append(record)
         else:
             runs = waiting.pop(record.comparison, [])
             # In a bisection `before` is another release at each step.
-            if not (record.command.startswith("repro bisect") or (until and record.time > until)):
+            if not record.command.startswith("repro bisect"):
                 sorter.add(record, runs, place)
+    history.damaged += [f"{file}: left out what is dated in the future" for file in sorted(ahead)]
     history.acceptances.sort(key=lambda acceptance: acceptance.time)
     history.series = sorted(sorter.series.values(), key=lambda each: (each.bug, each.own_fix, each.hardware))
     for series in history.series:
@@ -135,31 +143,12 @@ def _hold_to_upstreams_fixes(all_series: Iterable[Series]) -> None:
         held, buggy = dict(statuses), set[str]()
         for points, index in sorted(places, key=lambda place: place[0][place[1]].night.time):
             point = points[index]
-            had_the_bug = point.had_the_bug or point.release in buggy
-            points[index] = replace(
-                point, status=held.get(point.state, point.status), had_the_bug=had_the_bug
-            )
-            if point.state == "fixed" and not had_the_bug:
+            state = "passes" if point.state == "fixed" and point.release in buggy else point.state
+            points[index] = replace(point, state=state, status=held.get(state, point.status))
+            if state == "fixed" and point.release:
                 held["not-fixed"] = Status.UNEXPECTED
             elif point.state == "not-fixed" and point.release:
                 buggy.add(point.release)
-
-
-def state_of(side: SideResult) -> str:
-    endings = [each for each in (side, side.control) if each and not each.reproduced]
-    if side.outcome == "skipped":
-        return "skipped"
-    if side.outdated:
-        return "outdated"
-    if side.name == LATEST and side.outcome == "error" and side.log is None:
-        return "not-installed"
-    if side.verdict is None:
-        if any(each.outcome in ("oom", "timeout", "error", "skipped") for each in endings):
-            return "inconclusive"
-        return "reproduced" if side.reproduced else "passes" if side.outcome == "pass" else "not-reproduced"
-    if side.failed_gate:
-        return "too-slow" if side.status == Status.UNEXPECTED else "inconclusive"
-    return side.verdict
 
 
 class _Sorter:
@@ -172,13 +161,14 @@ class _Sorter:
         night = Night(comparison.comparison, comparison.time.astimezone(UTC), place, bool(comparison.cell))
         series.nights.append(night)
         before = comparison.sides[0]
-        before_failed = before.status or state_of(before) in UNTOLD
+        before_failed = before.status or before.state in UNTOLD
         for side in comparison.sides:
             own = [run for run in runs if run.side == side.name]
             release = _release(own[0]) if own and side.name == LATEST else ""
+            had_the_bug = release and any(run.reproduced and _release(run) == release for run in runs)
             point = Point(
                 night=night,
-                state=state_of(side),
+                state="passes" if side.state == "fixed" and had_the_bug else side.state,
                 expected=side.expected,
                 status=side.status,
                 follows_before=bool(before_failed)
@@ -189,8 +179,6 @@ class _Sorter:
                 software=self._software_of(own[0]) if own else {},
                 release=release,
                 failure=sys.intern("; ".join(map(_failure, filter(None, (side, side.control))))),
-                had_the_bug=bool(release)
-                and any(run.reproduced and _release(run) == release for run in runs),
             )
             series.sides.setdefault(side.name, []).append(point)
 
@@ -199,7 +187,8 @@ class _Sorter:
         own_fix = words[1:2] == ["check"] or "--fix" in words
         tried = [comparison.command, *(side.patches for side in comparison.sides)] * own_fix
         shared = (comparison.bug, comparison.params, comparison.device, comparison.hardware, comparison.env)
-        key = json.dumps([*shared, tried], sort_keys=True)
+        # A sweep's cell may have the bug's own parameters, but is not held to what they must give.
+        key = json.dumps([*shared, tried, comparison.exploring], sort_keys=True)
         if key not in self.series:
             self.series[key] = Series(digest(key)[:12], *shared, own_fix)
         return self.series[key]
@@ -243,5 +232,5 @@ def _failure(ending: Summary) -> str:
 
 
 def _release(run: Run) -> str:
-    names = map(package_name, run.config.get(LATEST, ()))
+    names = map(package_name, run.config.get(LATEST) or ())
     return ", ".join(f"{name} {run.packages[name]}" for name in names if name in run.packages)

@@ -20,15 +20,19 @@ class News:
     recent: list[Change]
     unjudged: list[Change]
     accepted: list[Change]
+    abandoned: list[Change]
+    """Open when their side last ran."""
 
     @classmethod
     def of(cls, changes: Sequence[Change], since: datetime) -> "News":
-        """Of the sides that have run since then."""
-        news = cls([], [], [], [])
+        """A side that has not run since then raises no alarm: someone may have tried it once."""
+        news = cls([], [], [], [], [])
         for change in changes:
-            if change.series.own_fix or change.series.sides[change.side][-1].night.time < since:
+            if change.series.own_fix:
                 continue
-            if change.is_open:
+            if change.series.sides[change.side][-1].night.time < since:
+                news.abandoned.extend([change] * change.is_open)
+            elif change.is_open:
                 news.open.append(change)
             elif change.status:
                 news.accepted.append(change)
@@ -49,8 +53,8 @@ class News:
 
     @property
     def sections(self) -> dict[str, list[Change]]:
-        titles = ("Needs a person", "Also changed", "Not judged", "Accepted")
-        lists = (self.open, self.recent, self.unjudged, self.accepted)
+        titles = ("Needs a person", "Also changed", "Failed, and not run since", "Not judged", "Accepted")
+        lists = (self.open, self.recent, self.abandoned, self.unjudged, self.accepted)
         return {title: changes for title, changes in zip(titles, lists, strict=True) if changes}
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from harness.history.changes import Change
-from harness.history.series import state_of
 from harness.report import ci, news, wording
 from harness.report.ci import Case, escape
 from harness.results.records import Comparison
@@ -16,6 +15,10 @@ def junit(comparisons: Sequence[Comparison], tonight: news.News, refused: Mappin
     return ci.junit_of(
         [*suites, *((bug, [Case("config", why, "error", "")]) for bug, why in refused.items())]
     )
+
+
+def unfinished_junit(headline: str) -> str:
+    return ci.junit_of([("nightly", [Case("night", headline, "error", "")])])
 
 
 def _cases(comparison: Comparison, changes: Sequence[Change]) -> Iterator[Case]:
@@ -49,7 +52,7 @@ def markdown(
         lines.append("")
     lines += ["### Tonight", "", "| bug | where | sides | stand-ins |", "|---|---|---|---|"]
     for comparison in comparisons:
-        sides = ", ".join(f"{side.name} {state_of(side)}" for side in comparison.sides)
+        sides = ", ".join(f"{side.name} {side.state}" for side in comparison.sides)
         stand_ins = ", ".join(each.name for each in comparison.stand_ins)
         cells = (wording.name(comparison), wording.where(comparison), sides, stand_ins)
         lines.append(f"| {' | '.join(map(escape, cells))} |")

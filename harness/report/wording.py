@@ -7,11 +7,13 @@ from harness.results.records import Comparison, Rate, SideResult, Summary
 from harness.verdict.outcome import NOT_REPORTED
 from harness.verdict.speed import CONFIDENCE, Speed, figure
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_CONTROL_CHARACTERS = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 def printable(text: str) -> str:
-    """A script's words must not steer a terminal, or make XML invalid."""
+    """A script's words must not steer a terminal, reverse a line, or make XML invalid."""
     return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

@@ -11,7 +11,7 @@ import msgspec
 
 from harness.errors import InputError, SetupError
 from harness.files import without_credentials
-from harness.results.records import Acceptance, Comparison, Record
+from harness.results.records import Acceptance, Comparison, Nightly, Record
 
 RECORDS = "records.jsonl"
 
@@ -27,7 +27,7 @@ class ResultsFolder:
         except OSError as error:
             raise SetupError(f"cannot write results in {results}: {error.strerror}") from error
 
-    def append(self, record: Record | Acceptance) -> None:
+    def append(self, record: Record | Acceptance | Nightly) -> None:
         self._write(RECORDS, msgspec.json.encode(record).decode() + "\n")
 
     def adopt(self, files: Mapping[Path, bytes]) -> Comparison:

@@ -11,9 +11,9 @@ import msgspec
 
 from harness.errors import InputError
 from harness.results.folder import RECORDS
-from harness.results.records import FORMAT, Acceptance, Comparison, Run
+from harness.results.records import FORMAT, Acceptance, Comparison, Nightly, Run
 
-AnyRecord = Run | Comparison | Acceptance
+AnyRecord = Run | Comparison | Acceptance | Nightly
 
 _DECODER: msgspec.json.Decoder[AnyRecord] = msgspec.json.Decoder(AnyRecord)
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
@@ -89,6 +89,8 @@ def _read_file(path: Path, damaged: list[str]) -> Iterator[tuple[AnyRecord, Plac
                     _refuse_newer(path, record.format)
                     yield record, Place(path, offset)
             offset += len(line)
+    if not offset:
+        damaged.append(f"{path}: it is empty")
     if lost:
         damaged.append(f"{path}: left out {lost[0]}{f' and {len(lost) - 1} more' * (len(lost) > 1)}")
 

@@ -11,13 +11,15 @@ from msgspec import Meta, Struct
 
 from harness.execution.events import Check, Throughput
 from harness.execution.gpus import Gpu
-from harness.scenario.schema import Outcome, Signature, StandIn, Verdict
+from harness.scenario.schema import LATEST, Outcome, Signature, StandIn, Verdict
+from harness.verdict.rules import Status
 from harness.verdict.speed import Speed
 from harness.verdict.tracebacks import Error
 
 FORMAT = 1
 
 Time = Annotated[datetime, Meta(tz=True)]
+ExitStatus = Annotated[int, Meta(ge=min(Status).value, le=max(Status).value)]
 
 
 class Host(Struct, frozen=True):
@@ -97,7 +99,7 @@ class SideResult(Summary, frozen=True, kw_only=True):
     name: str
     verdict: Verdict | None
     expected: Verdict | None
-    status: int
+    status: ExitStatus
     control: Summary | None
     speed: Speed | None
     about: str
@@ -113,6 +115,26 @@ class SideResult(Summary, frozen=True, kw_only=True):
         right = self.verdict in ("fixed", "unaffected") and self.expected in (None, self.verdict)
         return right and bool(self.status)
 
+    @property
+    def state(self) -> str:
+        """One word for how it went: the verdict, unless that would mislead or there is none."""
+        endings = [each for each in (self, self.control) if each and not each.reproduced]
+        if self.outcome == "skipped":
+            return "skipped"
+        if self.outdated:
+            return "outdated"
+        if self.name == LATEST and self.outcome == "error" and self.log is None:
+            return "not-installed"
+        if self.verdict is None:
+            if any(each.outcome in ("oom", "timeout", "error", "skipped") for each in endings):
+                return "inconclusive"
+            return (
+                "reproduced" if self.reproduced else "passes" if self.outcome == "pass" else "not-reproduced"
+            )
+        if self.failed_gate:
+            return "too-slow" if self.status == Status.UNEXPECTED else "inconclusive"
+        return self.verdict
+
 
 class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
     """One scenario's sides and their verdicts, written after its last run."""
@@ -125,7 +147,7 @@ class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
     cell: dict[str, str]
     sides: Annotated[tuple[SideResult, ...], Meta(min_length=1)]
     notes: tuple[str, ...]
-    status: int
+    status: ExitStatus
 
 
 class Acceptance(Struct, frozen=True, kw_only=True, tag_field="kind", tag="acceptance"):
@@ -142,6 +164,17 @@ class Acceptance(Struct, frozen=True, kw_only=True, tag_field="kind", tag="accep
     """A night within the change. Unlike its start, this outlasts a merge of older results."""
     failures: tuple[str, ...]
     """The ways in which the side had failed. Another is not accepted."""
+
+
+class Nightly(Struct, frozen=True, kw_only=True, tag_field="kind", tag="nightly"):
+    """What no comparison can show of a night. One is written as it begins, and one as it ends."""
+
+    format: int = FORMAT
+    time: Time
+    trouble: str | None
+    """Why the night as a whole needs a person. The first says that it has not finished."""
+    refused: tuple[str, ...]
+    """What is wrong with each config that could not be read."""
 
 
 @cache

@@ -24,7 +24,7 @@ _SHARED = {
 _COLUMNS = {
     "sides": {
         **_SHARED,
-        **dict.fromkeys(("verdict", "expected", "control_outcome", "speed"), "string"),
+        **dict.fromkeys(("verdict", "state", "expected", "control_outcome", "speed"), "string"),
         **dict.fromkeys(("status", "failures", "runs"), "int64"),
         **dict.fromkeys(("control_throughput", "ratio", "ratio_low", "ratio_high"), "float64"),
     },
@@ -76,7 +76,10 @@ def _side(side: SideResult) -> dict[str, Any]:
     control = side.control and side.control.throughput
     low, high = (side.speed and side.speed.interval) or (None, None)
     return {
-        **{name: getattr(side, name) for name in ("verdict", "expected", "status", "failures", "runs")},
+        **{
+            name: getattr(side, name)
+            for name in ("verdict", "state", "expected", "status", "failures", "runs")
+        },
         **({"control_throughput": control.value, "unit": control.unit} if control else {}),
         "side": side.name,
         "control_outcome": side.control and side.control.outcome,

@@ -3,12 +3,13 @@
 import os
 import random
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.nights import write_night
+from benchmarks.nights import FIRST_NIGHT, write_night
 from support import toy
 
 pytestmark = pytest.mark.browser
@@ -162,6 +163,17 @@ def test_error_text_stays_text(page, lab):
         expect(page.locator("main")).to_contain_text(HOSTILE.replace("\x1b", r"\x1b"))
         assert page.title() != "run"
         assert page.locator("img, a[href^=javascript], script:not([src]):not([type])").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("hours", "heading"), [(20, "Nothing needs a person"), (29, "No results from last night")]
+)
+def test_an_all_clear_lasts_a_day(page, lab, hours, heading):
+    write_night(lab.root / "results", 0, {"before": "reproduced", "after": "fixed"})
+    page.clock.set_fixed_time(FIRST_NIGHT + timedelta(hours=hours))
+    page.goto(site(lab))
+    expect(page.locator("h1")).to_contain_text(heading)
+    assert heading in page.title()
 
 
 def test_the_empty_state_says_what_to_do(page, lab):

@@ -39,3 +39,16 @@ def test_rebuilding_drops_old_pages_and_keeps_other_files(lab):
     assert not (lab.root / "dashboard/bugs/gone.html").exists()
     assert (lab.root / "dashboard/CNAME").read_text() == "mine"
     lab.repro("report", "--results", "typo").assert_refused("typo")
+
+
+def test_the_site_never_overwrites_results_or_someone_s_files(lab):
+    lab.bug()
+    lab.repro("nightly", "toy", "--results", "site/nights", "--out", "site").assert_refused(
+        "where results lie"
+    )
+    lab.repro("report")
+    kept = write_night(lab.root / "dashboard/logs/archive", 0, STATES)
+    lab.repro("report").assert_refused("where results lie")
+    mine = lab.write("notes/summary.md", "mine")
+    lab.repro("nightly", "toy", "--out", "notes").assert_refused("summary.md")
+    assert ((kept / "records.jsonl").exists(), mine.read_text()) == (True, "mine")

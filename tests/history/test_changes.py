@@ -189,3 +189,15 @@ def test_a_lucky_pass_is_no_fix_by_upstream(nights):
     ]
     nights.releases("n")
     assert nights.open() == []
+
+
+def test_a_fix_by_upstream_after_a_lucky_pass_is_still_news(nights):
+    nights.add("nf", "latest", packages={"toy": "2.0"})
+    nights.releases("f")
+    assert nights.news()[0] == ("upstream fixed this in toy 3.0", False)
+
+
+def test_no_fix_is_put_down_to_a_release_that_is_not_known(nights):
+    nights.releases("n")
+    nights.add("f", "latest", packages={})
+    assert nights.news() == [("passes, in a release whose record is lost", False)]

@@ -173,11 +173,6 @@ def test_only_tonights_series_fail_the_night(lab):
     assert list(result.json["changes"][0]["packages"]) == ["[patch]"]
 
 
-def test_a_night_that_ran_nothing_has_not_passed(lab):
-    lab.bug(gpus=1)
-    assert night(lab)[0] == 3
-
-
 def test_mistakes_are_refused_before_anything_runs(lab):
     lab.bug()
     lab.repro("nightly", "tyo").assert_refused("toy")

@@ -18,12 +18,12 @@ def export(lab, form, *words):
 
 
 def test_csv_cells_stay_text(lab):
-    messages = ["=1+1", " @SUM(A1)", "-2", "\t+3", 'a,"b"\nc', "\x1b[2J\x00\r<script>"]
+    messages = ["=1+1", " @SUM(A1)", "-2", "\t+3", 'a,"b"\nc', "\x1b[2J\x00\r<script>\u202e"]
     for night, message in enumerate(messages):
         write_night(lab.root / "results", night, STATES, message=message, params={"shift": -1})
     with export(lab, "csv").open(newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["side"] == "before"]
-    expected = ["'=1+1", "' @SUM(A1)", "'-2", "'\t+3", 'a,"b"\nc', r"\x1b[2J\x00\r<script>"]
+    expected = ["'=1+1", "' @SUM(A1)", "'-2", "'\t+3", 'a,"b"\nc', r"\x1b[2J\x00\r<script>\u202e"]
     assert ([row["error_message"] for row in rows], rows[0]["params.shift"]) == (expected, "-1")
 
 
@@ -49,6 +49,12 @@ def test_prometheus_gets_the_last_night_of_each_series(lab):
     ((_, labels, value, *_),) = families["mlrepro_throughput"]
     assert (labels["bug"], labels["hardware"].endswith(awkward), value) == ("toy", True, 60)
     assert [each.labels["bug"] for each in families["mlrepro_open_changes"] if each.value] == ["other"]
+
+
+def test_a_dash_is_standard_output(lab):
+    write_night(lab.root / "results", 0, STATES)
+    rows = csv.DictReader(lab.repro("export", "--format", "csv", "--out", "-").out.splitlines())
+    assert [row["state"] for row in rows] == ["reproduced", "fixed"]
 
 
 def test_no_results_make_an_empty_table(tmp_path):

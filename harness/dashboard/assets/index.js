@@ -1,6 +1,8 @@
 // Filters. They live in the address, so that each view has a link.
 "use strict";
 
+const STALE_AFTER_HOURS = 26;
+
 const form = document.getElementById("filters");
 const items = [...document.querySelectorAll("[data-device]")];
 const valuesOf = (item, name) => (name === "verdict" ? item.dataset[name].split(" ") : [item.dataset[name]]);
@@ -38,5 +40,12 @@ if (form) {
   apply();
 
   const age = Date.now() - new Date(document.querySelector("time").dateTime);
-  document.getElementById("stale").hidden = age < 2 * 24 * 3600 * 1000;
+  if (age > STALE_AFTER_HOURS * 3600 * 1000) {
+    document.getElementById("stale").hidden = false;
+    const allClear = document.querySelector("h1.ok");
+    if (allClear) {
+      allClear.className = "unsure";
+      allClear.textContent = document.title = "? No results from last night";
+    }
+  }
 }
