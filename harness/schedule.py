@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from harness.results.records import Run
-from harness.results.summary import speed_of
+from harness.results.summary import is_timed_on_control, speed_of
 from harness.scenario.resolve import Scenario
 from harness.scenario.schema import BEFORE, Config
 from harness.scenario.sides import Side
@@ -31,8 +31,8 @@ def timing_runs(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
 
     The caller adds each run to `done` before it asks for the next.
     """
-    config = scenario.config
-    timed = {run.side: run for run in done if run.control == bool(scenario.control) and run.throughput}
+    config, control = scenario.config, scenario.control if is_timed_on_control(done) else None
+    timed = {run.side: run for run in done if run.control == bool(control) and run.throughput}
     failed = {run.side for run in done if run.outcome != "pass"} - {BEFORE}
     sides = [side for side in scenario.sides if side.name in timed.keys() - failed]
     if BEFORE not in timed or len(sides) < 2:
@@ -49,7 +49,7 @@ def timing_runs(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
         if not others or (time.monotonic() >= end and (repeat >= MIN_PAIRS or not budget)):
             return
         for side in _in_turn([sides[0], *others], repeat):
-            yield side, scenario.control or config, repeat
+            yield side, control or config, repeat
 
 
 def _in_turn(sides: Sequence[Side], repeat: int) -> Sequence[Side]:

@@ -14,7 +14,7 @@ from harness.errors import InputError, unknown
 from harness.scenario.catalog import Bug, Catalog
 from harness.scenario.launcher import Launcher, Local, split_launcher
 from harness.scenario.overrides import parse_sweep
-from harness.scenario.resolve import Scenario, resolve_sweep
+from harness.scenario.resolve import Scenario, explores, resolve_sweep
 from harness.scenario.schema import Signature, require_requirements
 from harness.scenario.script import ScriptOptions, bug_from_script
 from harness.scenario.sides import check_sides, choose_sides, laid_over, latest_side, with_installed
@@ -27,10 +27,14 @@ class Selected:
     launcher: Launcher = field(default_factory=Local)
     refused: dict[str, str] = field(default_factory=dict)
     """With `--all`, one bad file does not stop the other bugs."""
+    gated: bool = False
+    """Whether a scenario that has been taken so far has a limit on slowdown."""
 
     @property
     def scenarios(self) -> Iterator[Scenario]:
-        return chain.from_iterable(self.sweeps)
+        for scenario in chain.from_iterable(self.sweeps):
+            self.gated |= scenario.config.max_slowdown is not None
+            yield scenario
 
 
 def select(
@@ -114,7 +118,7 @@ def select_script(
         side = replace(scenario.sides[0], lock_file=None, install=tuple(before), arguments=())
         command = ("repro", "check", *script.arguments, *scenario.command[3:], *releases)
         return replace(
-            scenario, sides=check_sides(side, after), command=command, exploring=bool(scenario.cell)
+            scenario, sides=check_sides(side, after), command=command, exploring=explores(scenario.cell)
         )
 
     cells = map(with_sides, resolve_sweep(catalog, bug, axes))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from harness import progress
 from harness.cli.selection import Selected
 from harness.comparison import Workbench, compare_all
 from harness.errors import InputError
@@ -17,6 +18,8 @@ from harness.results.records import Comparison
 from harness.scenario.launcher import Local
 from harness.scenario.schema import StandIn
 from harness.verdict.rules import Status, worst
+
+_MAX_NOTES = 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Session:
         self.comparisons: list[Comparison] = []
         self._cells: list[Cell] = []
         self._stand_ins: dict[StandIn, None] = {}
+        self._notes: dict[str, None] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -47,17 +51,24 @@ class Session:
 
     def run(self, selected: Selected) -> Status:
         status = Status.BAD_INPUT if selected.refused else Status.AS_EXPECTED
+        timed = False
         for comparison in self.compare(selected):
+            timed |= any(side.verdict in ("fixed", "unaffected") for side in comparison.sides)
             status = worst([status, Status(comparison.status)])
             if comparison.cell:
                 self._cells.append(Cell.of(comparison))
             if not comparison.cell or self._outputs.as_json or self._files:
                 self.comparisons.append(comparison)
-            # Of a sweep, the grid tells all but what went wrong, and the stand-ins.
+            # Of a sweep, the grid tells all but what went wrong, the stand-ins and the notes.
             if not self._outputs.as_json and (not comparison.cell or comparison.status):
                 terminal.print_comparison(comparison)
             self._stand_ins.update(dict.fromkeys(comparison.stand_ins))
+            if len(self._notes) < _MAX_NOTES:
+                self._notes.update(dict.fromkeys(comparison.notes))
         self._report(selected)
+        if selected.gated and not timed:
+            progress.say("repro: no side passed, so the limit on slowdown had nothing to judge")
+            status = worst([status, Status.COULD_NOT_TELL])
         return status
 
     def compare(self, selected: Selected) -> Iterator[Comparison]:
@@ -78,7 +89,8 @@ class Session:
         else:
             if self._cells:
                 print_grids(self._cells)
-                terminal.print_remarks(terminal.stand_in_remarks(self._stand_ins))
+                notes = [("note", note) for note in self._notes]
+                terminal.print_remarks([*terminal.stand_in_remarks(self._stand_ins), *notes])
             elif len(self.comparisons) + len(selected.refused) > 1:
                 terminal.print_summary(self.comparisons, selected.refused)
             show(f"logs and records: {self._outputs.results / folder.name}")

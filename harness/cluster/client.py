@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import subprocess
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -43,6 +44,13 @@ def slurm_cluster(launcher: Slurm) -> SLURMCluster:
     )
 
 
+def _require_accepted(job_script: str) -> None:
+    """dask-jobqueue submits in the background, and would leave us waiting for a job that was refused."""
+    trial = subprocess.run(["sbatch", "--test-only"], input=job_script, capture_output=True, text=True)
+    if trial.returncode:
+        raise SetupError(f"Slurm refuses the job: {' '.join(trial.stderr.split())}")
+
+
 def compare_on_cluster(
     scenarios: Iterable[Scenario], bench: Workbench, launcher: Dask | Slurm
 ) -> Iterator[Comparison]:
@@ -53,6 +61,7 @@ def compare_on_cluster(
                 if shutil.which("sbatch") is None:
                     raise SetupError("launcher=slurm needs Slurm's sbatch on the PATH")
                 cluster = stack.enter_context(slurm_cluster(launcher))
+                _require_accepted(cluster.job_script())
                 cluster.scale(jobs=launcher.jobs)
             client = stack.enter_context(
                 Client(cluster if isinstance(launcher, Slurm) else launcher.address, timeout=10)
@@ -74,6 +83,7 @@ class _Dispatch:
     def __init__(self, client: Any, bench: Workbench, launcher: Dask | Slurm) -> None:
         self._client, self._bench, self._launcher = client, bench, launcher
         self._invocation = bench.folder.path.name
+        self._uncollected: set[Any] = set()
         self._unfit_since: dict[int, float] = {}
         """By GPUs needed: since when no worker has fitted."""
         if isinstance(launcher, Slurm):
@@ -92,18 +102,21 @@ class _Dispatch:
             return partial(not_run, scenario, self._bench, "skipped", reason)
         options = {"resources": {"GPU": gpus} if gpus else None, "pure": False}
         try:
-            future = self._client.submit(
-                worker.compare_here, self._invocation, Parcel.of(scenario), **options
-            )
+            parcel = Parcel.of(scenario, self._bench.folder.path.parent)
+            future = self._client.submit(worker.compare_here, self._invocation, parcel, **options)
         except Exception as error:
             return partial(self._lost, scenario, error)
+        self._uncollected.add(future)
         return partial(self._collect, scenario, gpus, future)
 
     def _collect(self, scenario: Scenario, gpus: int, future: Any) -> Comparison:
         try:
             with progress.step(f"running {scenario.bug} on the cluster"):
-                return self._bench.folder.adopt(self._result(future, gpus))
+                files = self._result(future, gpus)
+            self._uncollected.discard(future)
+            return self._bench.folder.adopt(files)
         except Exception as error:
+            self._uncollected.discard(future)
             with suppress(Exception):
                 future.cancel()
             return self._lost(scenario, error)
@@ -114,6 +127,11 @@ class _Dispatch:
         )
 
     def finish(self) -> None:
+        """After an interrupt, comparisons that waited behind a slower one are still brought home."""
+        for future in self._uncollected:
+            with suppress(Exception):
+                if future.done():
+                    self._bench.folder.adopt(future.result(timeout=10))
         with suppress(Exception):  # the cluster may be gone
             self._client.run(worker.finish, self._invocation, on_error="ignore")
 

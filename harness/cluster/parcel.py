@@ -1,7 +1,9 @@
 """A scenario with the files that it needs, for a worker that shares no disk with us."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from harness.environment.cache import Cache
@@ -12,6 +14,8 @@ from harness.scenario.sides import Side
 
 MAX_BYTES = 64 << 20
 
+_PYTEST_FILES = ("conftest.py", "__init__.py", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+
 
 @dataclass(frozen=True)
 class Parcel:
@@ -19,22 +23,27 @@ class Parcel:
     files: dict[Path, bytes]
 
     @classmethod
-    def of(cls, scenario: Scenario) -> "Parcel":
-        """A bug's whole folder and the shared modules; of a lone script's folder, only the modules."""
+    def of(cls, scenario: Scenario, results: Path) -> "Parcel":
+        """The script's folder, the shared modules and the locks.
+
+        A script that finds no data, or a test without its conftest.py, may pass by checking nothing.
+        """
         folder = scenario.script.parent
-        own = folder.rglob("*") if folder.parent in scenario.import_paths else folder.glob("*.py")
+        above = (each / name for each in folder.parents for name in _PYTEST_FILES if scenario.config.pytest)
         shared = (path for root in scenario.import_paths for path in root.rglob("*.py"))
         locks = (
             each.lock_file for side in scenario.sides for each in (side, side.over) if each and each.lock_file
         )
-        paths = sorted(
-            path
-            for path in {scenario.script, *own, *shared, *locks}
-            if path.is_file() and path.suffix != ".pyc"
-        )
-        if sum(path.stat().st_size for path in paths) > MAX_BYTES:
-            raise InputError(f"{folder}: more than {MAX_BYTES >> 20} MiB to send to a worker")
-        return cls(scenario, {path: path.read_bytes() for path in paths})
+        sizes, total = {}, 0
+        for path in chain([scenario.script], _files_in(folder, results), above, shared, locks):
+            if path.is_file() and path not in sizes:
+                sizes[path] = path.stat().st_size
+                total += sizes[path]
+            if total > MAX_BYTES:
+                raise InputError(
+                    f"{folder}: over {MAX_BYTES >> 20} MiB to send; give the script a folder of its own"
+                )
+        return cls(scenario, {path: path.read_bytes() for path in sorted(sizes)})
 
     def unpack(self, cache: Cache) -> Scenario:
         """The scenario, with its paths under a copy of the files."""
@@ -54,6 +63,18 @@ class Parcel:
             import_paths=tuple(map(moved, self.scenario.import_paths)),
             sides=tuple(map(moved_side, self.scenario.sides)),
         )
+
+
+def _files_in(folder: Path, results: Path) -> Iterator[Path]:
+    """Hidden ones stay behind, as secrets and tools' caches lie there."""
+
+    def wanted(parent: str, names: Iterable[str]) -> list[str]:
+        visible = (name for name in names if not name.startswith((".", "__pycache__")))
+        return [name for name in visible if Path(parent, name) != results]
+
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = wanted(parent, folders)
+        yield from (Path(parent, name) for name in wanted(parent, names))
 
 
 def write_files(root: Path, files: Iterable[tuple[Path, bytes]]) -> None:

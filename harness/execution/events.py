@@ -64,6 +64,8 @@ def read_events(path: Path) -> Events:
                 if event.name not in events.checks or events.checks[event.name].ok:
                     events.checks[event.name] = Check(event.name, event.ok, event.detail)
             elif event.event == "throughput":
+                if events.throughput:
+                    raise SetupError("probe.measure was called twice, and a run has one throughput")
                 events.throughput = Throughput(event.unit, event.samples)
             elif event.event == "held":
                 events.checks[event.name] = Check(event.name, True)

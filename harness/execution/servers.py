@@ -122,8 +122,8 @@ class Servers:
     ) -> Iterator[tuple[Server, list[Path]]]:
         """A server, and the overlays that it still lacks."""
         overlays = [patched] if patched else []
-        # Sides share a server unless it has imported a package that their patch changes.
-        if patched and recipe.preload:
+        # Sides share a server unless it has imported a package that their patch changes, as a .pth file may.
+        if patched:
             if recipe not in self._imported:
                 self._put_back(self._find_or_start(recipe, timeout))
             if any(path.name.partition(".")[0] in self._imported[recipe] for path in patched.iterdir()):

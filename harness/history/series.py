@@ -211,18 +211,19 @@ class _Sorter:
 
 
 def _timing(side: SideResult, runs: Sequence[Run]) -> Timing | None:
-    """On the control, if there is one. How fast a wrong side is does not matter."""
-    rate = (side.control or side).throughput
+    """How fast a wrong side is does not matter."""
+    rate = side.timed.throughput
     if not (
         rate
         and 0 < rate.value < math.inf
         and (side.name == BEFORE or side.verdict in ("fixed", "unaffected"))
     ):
         return None
-    runs = [run for run in runs if run.control == bool(side.control)]
+    on_control = side.timed is side.control
+    runs = [run for run in runs if run.control == on_control]
     timed = [run.throughput for run in runs if run.throughput]
     spread = timed[0].samples if len(timed) == 1 else [each.value for each in timed] or [rate.value]
-    params = json.dumps(runs[0].params, sort_keys=True) if runs and side.control else ""
+    params = json.dumps(runs[0].params, sort_keys=True) if runs and on_control else ""
     return Timing(rate.unit, rate.value, min(spread), max(spread), sys.intern(params))
 
 

@@ -34,7 +34,7 @@ def prometheus(history: History, changes: Sequence[Change]) -> bytes:
     status = gauge("status", "0 as expected, 1 unexpected, 3 could not tell.")
     unanswered = gauge("open_changes", "Changes that need a person.")
     last_run = gauge("last_run_timestamp_seconds", "When the side last ran.")
-    throughput = gauge("throughput", "On the control, if the bug has one.", "unit")
+    throughput = gauge("throughput", "On the control, unless `before` passes the scenario.", "unit")
     ratio = gauge("speed_ratio", "Throughput over that of `before`, with its interval.", "bound")
     still_open = [(change.series.id, change.side) for change in changes if change.is_open]
     for series in (each for each in history.series if not each.own_fix):

@@ -66,7 +66,7 @@ def failure(summary: Summary) -> str:
 
 
 def throughput(side: SideResult) -> str:
-    control = side.control.throughput if side.control else None
+    control = side.timed.throughput if side.timed is side.control else None
     text = f"control {rate(control)}" if control else rate(side.throughput) if side.throughput else ""
     return f"{text}, {speed(side.speed)}" if side.speed and side.speed.interval else text
 

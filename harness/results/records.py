@@ -116,6 +116,12 @@ class SideResult(Summary, frozen=True, kw_only=True):
         return right and bool(self.status)
 
     @property
+    def timed(self) -> Summary:
+        """Where its speed was compared: on the scenario if `before` passes it, else on any control."""
+        unaffected = self.verdict in (None, "unaffected") and self.outcome == "pass" and self.throughput
+        return self if unaffected else self.control or self
+
+    @property
     def state(self) -> str:
         """One word for how it went: the verdict, unless that would mislead or there is none."""
         endings = [each for each in (self, self.control) if each and not each.reproduced]

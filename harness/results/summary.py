@@ -54,9 +54,15 @@ def notes(sides: Sequence[SideResult]) -> Iterator[str]:
             yield f"{side.name}: {BEFORE} fails only at times, so this may be luck; raise repeats"
 
 
+def is_timed_on_control(runs: Sequence[Run]) -> bool:
+    """The control stands in for a scenario that `before` cannot be timed on."""
+    main, control = _split([run for run in runs if run.side == BEFORE])
+    return bool(control) and not all(run.outcome == "pass" and run.throughput for run in main)
+
+
 def speed_of(side: str, runs: Sequence[Run]) -> Speed | None:
-    """Against `before`, on the control if there is one."""
-    on_control = any(run.control for run in runs)
+    """Against `before`."""
+    on_control = is_timed_on_control(runs)
     old, new = (
         {run.repeat: run.throughput for run in runs if (run.side, run.control) == (name, on_control)}
         for name in (BEFORE, side)

@@ -1,5 +1,6 @@
 """`launcher=…` and `launcher.key=…`: where the comparisons of an invocation run."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from harness.scenario.schema import Section
 from harness.scenario.validation import typed
 
 Count = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class Local(Section, frozen=True):
@@ -21,7 +23,7 @@ class Local(Section, frozen=True):
 
 class Dask(Section, frozen=True):
     address: str | None
-    wait: float
+    wait: Seconds
 
     def __post_init__(self) -> None:
         if not self.address:
@@ -37,7 +39,11 @@ class Slurm(Section, frozen=True):
     queue: str | None
     account: str | None
     interface: str | None
-    wait: float
+    wait: Seconds
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\d+(\.\d+)? ?[kmgt]i?b?", self.memory, re.IGNORECASE):
+            raise ValueError("give memory with its unit, as in launcher.memory=64GB")
 
 
 Launcher = Local | Dask | Slurm

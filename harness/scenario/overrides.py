@@ -36,7 +36,9 @@ def parse_overrides(words: Sequence[str]) -> list[Override]:
     axes = parse_sweep(words)
     for axis in axes:
         if len(axis) > 1:
-            raise InputError(f"{axis[0].key}: give one value; only `run` and `check` sweep")
+            raise InputError(
+                f"{axis[0].key}: give one value; only `run` and `check` sweep, and not over launchers"
+            )
     return [only for (only,) in axes]
 
 
@@ -67,7 +69,7 @@ def _parse(word: str) -> list[Override]:
     try:
         texts = list(islice(parsed.sweep_string_iterator(), MAX_CELLS + 1))
         values = list(islice(parsed.sweep_iterator(_plain), MAX_CELLS + 1))
-    except (HydraException, ValueError) as error:
+    except (HydraException, ValueError, ArithmeticError) as error:
         raise InputError(f"{word!r}: {error}") from error
     if not values:
         raise InputError(f"{word!r} holds no value")

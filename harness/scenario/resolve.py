@@ -1,6 +1,6 @@
 """A scenario: one bug with its overrides applied, validated and ready to run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -58,7 +58,11 @@ def resolve_sweep(catalog: Catalog, bug: Bug, axes: Sequence[Sequence[Override]]
 
 def _cell(scenario: Scenario, overrides: Sequence[Override], swept: set[str]) -> Scenario:
     cell = {each.key: each.text for each in overrides if each.key in swept}
-    return replace(scenario, cell=cell, exploring=True) if swept else scenario
+    return replace(scenario, cell=cell, exploring=scenario.exploring or explores(cell))
+
+
+def explores(swept: Iterable[str]) -> bool:
+    return not _NOT_EXPLORING.issuperset(swept)
 
 
 def _plain(catalog: Catalog, bug: Bug) -> Config:

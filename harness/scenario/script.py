@@ -53,7 +53,8 @@ def bug_from_script(options: ScriptOptions, before: Sequence[str], overrides: Se
         require_requirements((*before, *options.requirements, *needs))
     except ValueError as error:
         raise InputError(str(error)) from error
-    wanted = (*["pytest"] * is_pytest, *needs, *options.requirements)
+    # The pytest of an old release's day may not run on today's Python.
+    wanted = (*["pytest>=8"] * is_pytest, *needs, *options.requirements)
     others = {package_name(each): each for each in wanted}
     for each in before:
         others.pop(package_name(each), None)

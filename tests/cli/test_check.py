@@ -168,6 +168,17 @@ def test_a_pytest_file_or_node_id_is_a_script(lab):
     )
 
 
+def test_a_pytest_that_cannot_start_is_not_the_bug(lab):
+    lab.index.add("pytest", "8.0", {"pytest.py": "raise AttributeError('too old')"})
+    result = check(lab, TESTS, *RELEASES, name="test_it.py")
+    assert (result.status, result.verdicts) == (3, {"after": "inconclusive"})
+
+
+def test_a_patch_reaches_a_module_that_a_pth_file_imports(lab):
+    lab.index.add("toy", "1.5", toy.files(toy.BUGGY) | {"toy.pth": "import toy\n"})
+    assert check(lab, PLAIN, "--before", "toy==1.5", *afters(lab, toy.RIGHT)).verdicts == {"after": "fixed"}
+
+
 def publish_pytest(index):
     """The pytest that runs these tests, packed again."""
     needs = ["pluggy", "iniconfig", "packaging", "pygments"]

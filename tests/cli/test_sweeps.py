@@ -25,6 +25,16 @@ def test_a_cell_that_crashes_or_hangs_hurts_no_other(lab):
     assert [cell["sides"][0]["outcome"] for cell in cells] == ["pass", "crash", "timeout", "pass"]
 
 
+def test_a_sweep_of_settings_must_still_reproduce_the_bug(lab):
+    lab.plain_bug("pass")
+    assert [lab.run(words).status for words in ("repeats=1,2", "seed=0,1")] == [1, 0]
+
+
+def test_a_grid_keeps_the_warning_on_a_fix_without_checks(lab):
+    lab.bug("import toy\ntoy.mean([])", checks=None, control=None)
+    assert lab.repro("run", "toy", "seed=0,1").out.count("the script reports no checks") == 1
+
+
 def test_a_fix_that_fails_in_one_cell_fails_the_sweep(lab):
     lab.bug()
     result = lab.repro("run", "toy", "count=0,1", *lab.fixes(toy.MASK))
@@ -58,7 +68,14 @@ def test_sweep_grammar(word, values, texts):
 
 
 @pytest.mark.parametrize(
-    "words", [["a=range(101)", "b=range(100)"], ["a=range(0)"], ["a=range(1,2,0)"], ["a=interval(0,1)"]]
+    "words",
+    [
+        ["a=range(101)", "b=range(100)"],
+        ["a=range(0)"],
+        ["a=range(0,nan)"],
+        ["a=range(1,2,0)"],
+        ["a=interval(0,1)"],
+    ],
 )
 def test_refused_sweeps(words):
     with pytest.raises(InputError):

@@ -6,12 +6,20 @@ import sys
 
 import pytest
 
+from harness.cli.selection import select_script
+from harness.cluster.parcel import Parcel
+from harness.scenario.script import ScriptOptions
 from support import toy
 from support.lab import wait_for
 
 pytestmark = pytest.mark.slow
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+STALL = """
+import time
+open(f"{root}/began-{{probe.seed}}", "w").close()
+time.sleep(0.3 if probe.seed else 60)
+"""
 
 
 @pytest.fixture
@@ -69,10 +77,54 @@ def test_comparisons_come_back_whole_whatever_happens_to_the_workers(lab, cluste
     assert "no worker that fits" in lost.sides["before"]["error"]["message"]
 
 
+def test_a_lone_script_takes_its_data_along_but_no_hidden_file(lab, cluster):
+    lab.write("mine/cases/empty.json", "[]")
+    lab.write("mine/.env", "secret")
+    script = """
+import json, pathlib, toy
+here = pathlib.Path(__file__).parent
+assert not (here / ".env").exists()
+toy.mean([])
+for case in here.glob("cases/*.json"):
+    assert toy.mean(json.loads(case.read_text())) == 0
+"""
+    sides = ("--before", "toy==1.0", "--after", lab.write("mask.patch", toy.patch(toy.MASK)))
+    result = lab.repro("check", lab.write("mine/bug.py", script), *sides, "--json", *cluster[0])
+    assert result.verdicts == {"after": "masked"}
+
+
+def test_a_test_takes_the_conftest_above_it_along(lab):
+    above = lab.write("project/conftest.py", "")
+    options = ScriptOptions(str(lab.write("project/tests/test_it.py", "def test_it(): pass")))
+    (scenario,) = select_script(options, ["toy==1.0"], [], [], [])[1].scenarios
+    assert above in Parcel.of(scenario, lab.root / "results").files
+
+
+def test_an_interrupt_keeps_what_had_finished_behind_a_slow_cell(lab, cluster):
+    lab.bug(toy.SCRIPT.replace("values =", STALL.format(root=lab.root) + "values ="))
+    process = lab.start("run", "toy", "seed=0,1,2,3", *cluster[0])
+    # Dask gives the free worker a second cell only once it has the result of its first.
+    wait_for(lambda: len(list(lab.root.glob("began-*"))) >= 3, seconds=60)
+    process.terminate()
+    lab.finish(process)
+    assert lab.records("comparison")
+
+
+def test_a_job_that_slurm_refuses_is_reported_at_once(lab):
+    lab.bug()
+    lab.write("bin/sbatch", "#!/bin/sh\necho 'invalid partition specified' >&2\nexit 1").chmod(0o755)
+    result = lab.run(
+        "launcher=slurm", "launcher.interface=lo", PATH=f"{lab.root}/bin:{lab.variables['PATH']}"
+    )
+    assert (result.status, "invalid partition" in result.err, "Traceback" in result.err) == (3, True, False)
+
+
 def test_a_launcher_needs_its_address_and_known_keys(lab):
     lab.bug()
     lab.run("launcher=dask").assert_refused("launcher.address")
     lab.run("launcher=slurm", "launcher.gups=2").assert_refused("nearest: gpus")
+    lab.run("launcher=slurm", "launcher.memory=64").assert_refused("64GB")
+    lab.run("launcher=slurm", "launcher.wait=-1").assert_refused("wait")
 
 
 def test_the_slurm_job_script(lab):

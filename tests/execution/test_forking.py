@@ -73,3 +73,11 @@ def test_runs_start_fresh_when_the_import(lab, extra):
     result = lab.run()
     assert result.verdicts == {"after": "fixed"}
     assert result.err.count("not preloading") == 1
+
+
+def test_a_file_that_the_import_left_open_is_not_used_up_by_before(lab):
+    rows = lab.write("rows.txt", "\n")
+    lab.write("catalog/repros/corpus.py", f"ROWS = open('{rows}')")
+    script = "import corpus, toy\nfor row in corpus.ROWS:\n    toy.mean(row.split())"
+    lab.bug(script, preload=["corpus"], checks=None, control=None)
+    assert lab.run(*lab.fixes(f"{toy.BUGGY} + 0")).verdicts == {"fix": "not-fixed"}

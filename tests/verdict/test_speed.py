@@ -53,16 +53,31 @@ def test_a_change_needs_data_significance_and_size(measured, change):
     assert compare_speed(measured).change == change
 
 
+# The script's clock is the toy's count of work done, so that no real time is measured.
+TIMED = toy.SCRIPT + (
+    "import itertools, time\n"
+    "ticks = itertools.count(1, getattr(toy.mean, 'cost', 1))\n"
+    "time.perf_counter = lambda: next(ticks)\n"
+    "probe.measure('means/s', lambda: 1)"
+)
+
+
+@pytest.mark.slow
+def test_the_gate_judges_the_scenario_itself_where_before_passes_it(lab):
+    lab.bug(TIMED, timing_runs=5)
+    fix = lab.fixes(f"mean.cost = 10 if len(values) == 7 else 1\n{toy.RIGHT}")
+    result = lab.run("count=7", *fix, "--fail-on-slowdown", "5")
+    assert (result.status, result.sides["fix"]["speed"]["ratio"]) == (1, pytest.approx(0.1))
+
+
+def test_a_second_measurement_does_not_replace_the_first(lab):
+    lab.plain_bug(f"{TIMED}\nprobe.measure('sums/s', lambda: 1)")
+    assert "called twice" in lab.run("count=1").sides["before"]["error"]["message"]
+
+
 @pytest.mark.slow
 def test_the_gate_fails_a_slower_side_and_sides_take_turns(lab):
-    # The script's clock is the toy's count of work done, so that no real time is measured.
-    script = toy.SCRIPT + (
-        "import itertools, time\n"
-        "ticks = itertools.count(1, getattr(toy.mean, 'cost', 1))\n"
-        "time.perf_counter = lambda: next(ticks)\n"
-        "probe.measure('means/s', lambda: 1)"
-    )
-    lab.bug(script, timing_runs=5)
+    lab.bug(TIMED, timing_runs=5)
     fixes = lab.fixes(toy.RIGHT, f"mean.cost = 2\n{toy.RIGHT}")
     result = lab.run(*fixes, "--fail-on-slowdown", "40")
     assert [(side["speed"]["change"], side["status"]) for side in result.comparison["sides"][1:]] == [
@@ -84,6 +99,7 @@ def test_the_gate_fails_a_slower_side_and_sides_take_turns(lab):
 def test_a_gate_without_a_measurement_cannot_tell(lab):
     lab.bug()
     assert lab.run("--fail-on-slowdown", "5").status == 3
+    assert lab.run("--side", "before", "--fail-on-slowdown", "5").status == 3
 
 
 def test_a_gate_is_not_passed_by_noise():

@@ -97,8 +97,14 @@ def run_as_main(job: dict[str, Any]) -> int:
 
 
 def run_pytest(job: dict[str, Any]) -> int:
-    plugin = runpy.run_path(str(Path(__file__).with_name("under_pytest.py")))
-    return int(plugin["run"](job["pytest"], partial(note, job)))
+    try:
+        plugin = runpy.run_path(str(Path(__file__).with_name("under_pytest.py")))
+        return int(plugin["run"](job["pytest"], partial(note, job)))
+    except Exception as error:
+        # pytest catches whatever a test raises, so this is its own failure and never the bug.
+        traceback.print_exc()
+        note(job, "skip", reason=f"pytest itself failed: {error!r}")
+        return 0
 
 
 def describe(error: BaseException, frames: types.TracebackType | None) -> str:

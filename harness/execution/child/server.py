@@ -15,6 +15,7 @@ import signal
 import socket
 import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 import offline
@@ -28,12 +29,15 @@ def main() -> None:
     if os.environ.get("REPRO_OFFLINE") == "1":
         offline.enforce()
     warden.die_with_parent(True)
+    already_open = open_files()
     for name in preload:
         importlib.import_module(name)
     warden.die_with_parent(False)
     torch = sys.modules.get("torch")
     if threading.active_count() > 1 or (torch and torch.cuda.is_initialized()):
         sys.exit("a thread or CUDA was started, and neither survives a fork")
+    for path in sorted(open_files() - already_open):
+        sys.exit(f"{path} was left open, and forks would share their place in it")
     gc.freeze()  # so that a job's collector does not copy the pages that it shares with us
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     harness = socket.socket(fileno=os.dup(0))
@@ -56,6 +60,12 @@ def main() -> None:
         harness.send(json.dumps(child).encode())
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
+
+
+def open_files() -> set[str]:
+    """Files, pipes and sockets. A device such as /dev/urandom has no place to share."""
+    links = Path("/proc/self/fd").iterdir()
+    return {str(each.readlink()) for each in links if each.is_file() or each.is_fifo() or each.is_socket()}
 
 
 def become_job(request: dict[str, Any], lifeline: int, output: int) -> None:
