@@ -12,12 +12,13 @@ from typing import Any
 
 from dask_jobqueue import SLURMCluster
 from distributed import Client
+from distributed.comm import get_address_host_port
 
 from harness import progress
 from harness.cluster import worker
 from harness.cluster.parcel import Parcel
 from harness.comparison import Workbench, not_run
-from harness.errors import SetupError
+from harness.errors import InputError, SetupError
 from harness.execution.placement import count_gpus, gpus_needed
 from harness.results.records import Comparison
 from harness.scenario.launcher import Dask, Slurm
@@ -55,6 +56,11 @@ def compare_on_cluster(
     scenarios: Iterable[Scenario], bench: Workbench, launcher: Dask | Slurm
 ) -> Iterator[Comparison]:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    if isinstance(launcher, Dask):
+        try:
+            get_address_host_port(str(launcher.address))
+        except ValueError as error:
+            raise InputError(f"launcher.address: expected tcp://HOST:PORT ({error})") from error
     with ExitStack() as stack:
         try:
             if isinstance(launcher, Slurm):

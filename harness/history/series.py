@@ -74,6 +74,8 @@ class Series:
     env: str
     own_fix: bool
     """Someone's `--fix` or `check`, which the catalog expects nothing of."""
+    results: Path
+    """The folder that it was loaded from."""
     nights: list[Night] = field(default_factory=list)
     sides: dict[str, list[Point]] = field(default_factory=dict)
 
@@ -99,7 +101,7 @@ class History:
 
 def load_history(results: Path, until: datetime | None = None) -> History:
     """Later records are left out, or those of a runner whose clock is ahead would hide tonight's."""
-    history, sorter = History(), _Sorter()
+    history, sorter = History(), _Sorter(results)
     soon, ahead = datetime.now(UTC) + _CLOCKS_DIFFER_BY, set[Path]()
     waiting: defaultdict[str, list[Run]] = defaultdict(list)
     for record, place in read_records(results, history.damaged):
@@ -152,7 +154,8 @@ def _hold_to_upstreams_fixes(all_series: Iterable[Series]) -> None:
 
 
 class _Sorter:
-    def __init__(self) -> None:
+    def __init__(self, results: Path) -> None:
+        self._results = results
         self.series: dict[str, Series] = {}
         self._software: dict[object, dict[str, str]] = {}
 
@@ -190,7 +193,7 @@ class _Sorter:
         # A sweep's cell may have the bug's own parameters, but is not held to what they must give.
         key = json.dumps([*shared, tried, comparison.exploring], sort_keys=True)
         if key not in self.series:
-            self.series[key] = Series(digest(key)[:12], *shared, own_fix)
+            self.series[key] = Series(digest(key)[:12], *shared, own_fix, self._results)
         return self.series[key]
 
     def _software_of(self, run: Run) -> dict[str, str]:

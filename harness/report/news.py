@@ -1,5 +1,6 @@
 """A change in the words that the terminal, the summary and the dashboard share."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -81,7 +82,9 @@ def remarks(change: Change) -> dict[str, str]:
     if change.accepted:
         found[f"accepted {change.accepted.time:%Y-%m-%d}"] = change.accepted.note
     elif change.is_open:
-        found["if it is known"] = f'repro accept {change.id} --note "why"'
+        results = str(change.series.results)
+        elsewhere = f" --results {shlex.quote(results)}" * (results != "results")
+        found["if it is known"] = f'repro accept {change.id}{elsewhere} --note "why"'
     return {label: wording.printable(text) for label, text in found.items() if text}
 
 

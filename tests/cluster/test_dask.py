@@ -122,6 +122,8 @@ def test_a_job_that_slurm_refuses_is_reported_at_once(lab):
 def test_a_launcher_needs_its_address_and_known_keys(lab):
     lab.bug()
     lab.run("launcher=dask").assert_refused("launcher.address")
+    for address in ("tcp://127.0.0.1", "tcp://127.0.0.1:port", "web://127.0.0.1:1"):
+        lab.run("launcher=dask", f"launcher.address={address}").assert_refused("tcp://HOST:PORT")
     lab.run("launcher=slurm", "launcher.gups=2").assert_refused("nearest: gpus")
     lab.run("launcher=slurm", "launcher.memory=64").assert_refused("64GB")
     lab.run("launcher=slurm", "launcher.wait=-1").assert_refused("wait")

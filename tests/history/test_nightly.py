@@ -1,5 +1,7 @@
 """Nights of the toy bug, with real releases appearing on its index between them."""
 
+import re
+import shlex
 from xml.etree import ElementTree
 
 import pytest
@@ -189,3 +191,11 @@ def test_accept_needs_a_known_change_and_a_note(lab):
     lab.repro("accept", "nothing", "--note", "x").assert_refused(change["id"])
     lab.repro("accept", change["id"], "--note", " ").assert_refused("--note")
     lab.repro("history", "tyo").assert_refused("toy")
+
+
+def test_the_command_that_accepts_a_change_works_as_shown(lab):
+    write_night(lab.root / "our nights", 0, {"before": "reproduced", "after": "masked"})
+    history = ("history", "--results", "our nights")
+    shown = re.search("repro (accept .*)", lab.repro(*history).out)[1]
+    assert lab.repro(*shlex.split(shown)).status == 0
+    assert [change["open"] for change in lab.repro(*history, "--json").json["changes"]] == [False]
