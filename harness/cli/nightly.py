@@ -57,7 +57,7 @@ def nightly(
     started, comparisons = datetime.now(UTC), []
     with Session(Outputs(results)) as session:
         # A night that dies must not leave the last one's all-clear behind.
-        folder, refused = session.bench.folder, tuple(selected.refused.values())
+        folder, refused = session.bench.folder, selected.problems
         folder.append(Nightly(time=started, trouble=_UNFINISHED, refused=refused))
         replace_file(junit, night.unfinished_junit(_UNFINISHED).encode())
         replace_file(markdown, f"## {_UNFINISHED}\n".encode())

@@ -31,6 +31,10 @@ class Selected:
     """Whether a scenario that has been taken so far has a limit on slowdown."""
 
     @property
+    def problems(self) -> tuple[str, ...]:
+        return tuple(f"{bug}: {why}" for bug, why in self.refused.items())
+
+    @property
     def scenarios(self) -> Iterator[Scenario]:
         for scenario in chain.from_iterable(self.sweeps):
             self.gated |= scenario.config.max_slowdown is not None
@@ -92,7 +96,7 @@ def _select(
             selected.refused[bug_id] = str(error)
     if not selected.sweeps:
         raise InputError(next(iter(selected.refused.values())))
-    for problem in selected.refused.values():
+    for problem in selected.problems:
         progress.say(f"repro: {problem}")
     return selected
 

@@ -83,3 +83,10 @@ def test_a_night_that_was_not_judged_gets_no_tick(lab):
     file.write_text(file.read_text().replace('"name":"latest"', '"outdated":true,"name":"latest"'))
     heading(lab)
     assert re.findall(r'<a class="mark (\w+)', page(lab)) == ["unsure"]
+
+
+def test_a_bug_that_refuses_an_override_is_named(lab):
+    lab.bug()
+    lab.bug(name="narrow", allowed={"dtype": ["float32"]})
+    result = lab.repro("nightly", "toy", "narrow", "dtype=bfloat16")
+    assert (result.status, "narrow: dtype" in result.err, "narrow: dtype" in page(lab)) == (2, True, True)
