@@ -12,7 +12,7 @@ from typing import Any
 
 from dask_jobqueue import SLURMCluster
 from distributed import Client
-from distributed.comm import get_address_host_port
+from distributed.comm.addressing import get_address_host_port
 
 from harness import progress
 from harness.cluster import worker
