@@ -1,6 +1,9 @@
 """Send prompts to SGLang, and hold what it computes and answers to the reference."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise, takewhile
+from operator import eq
 
 import torch
 from prompts import Prompt
@@ -80,6 +83,15 @@ class Judge:
             return None
         worded = Prompt(prompt.system, None, f" {self.tokenizer.decode([token])}{prompt.question}")
         return worded if self.tokenizer.encode(worded.text)[at] == token else None
+
+    def most_alike(self, prompts: Iterable[Prompt]) -> tuple[Prompt, Prompt]:
+        """The two whose ids agree the furthest, whatever hash SGLang takes them from."""
+        ids = {each: self.server.ids(each.text, each.image_data) for each in prompts}
+
+        def shared(two: tuple[Prompt, Prompt]) -> int:
+            return sum(takewhile(bool, map(eq, ids[two[0]], ids[two[1]])))
+
+        return max(pairwise(sorted(ids, key=ids.__getitem__)), key=shared)
 
     def _scores(self, case: str, prompt: Prompt, scores: list[float], lengths: list[int]) -> None:
         logprobs = self._compare(case, prompt, [])

@@ -90,6 +90,18 @@ if COLLIDE and judge.all_right:
         if worded := judge.lookalike(again):
             judge.generate("a word where an image was", worded)
 
+# A new hash has collisions of its own. With 16 bits, two of 1,000 images all but surely share an id.
+if COLLIDE and judge.all_right:
+    server.flush()
+    crowd = (replace(short, image=png(336, 28 if TILED else 336, seed + 100 + each)) for each in range(1000))
+    alike = judge.most_alike(crowd)
+    for prompt in alike:
+        judge.generate("the most alike of 1,000 images", prompt)
+    for prompt in alike:
+        again = replace(prompt, question=" no")
+        judge.generate("the most alike of 1,000 images, again", again)
+        judge.expect_reuse("the most alike of 1,000 images, again", again, CACHE)
+
 
 def two_questions_each() -> int:
     server.flush()

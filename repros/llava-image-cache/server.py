@@ -92,6 +92,22 @@ class Server:
             state += after + sglang.gen("choice", choices=choices)
             return {"choice": state["choice"], **state.get_meta_info("choice")}
 
+    def ids(self, text: str, image_data: str | None) -> list[int]:
+        """The ids that SGLang would look up in its cache. The request is withdrawn before the model runs."""
+        request = GenerateReqInput(text=text, image_data=image_data, sampling_params={})
+        request.post_init()
+
+        async def tokenized() -> Any:
+            waiting = asyncio.ensure_future(anext(self._tokenizer.generate_request(request)))
+            sent = asyncio.create_task(self._router.recv_pyobj())
+            (first, *_), _ = await asyncio.wait([waiting, sent], return_when=asyncio.FIRST_COMPLETED)
+            waiting.cancel()
+            return first.result()
+
+        with device():
+            self._model.handle_generate_request(self._loop.run_until_complete(tokenized()))
+        return list(self._model.forward_queue.pop().input_ids)
+
     def flush(self) -> None:
         with device():
             self._model.flush_cache()
