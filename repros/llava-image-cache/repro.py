@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import checkpoint
 from checks import GREEDY, Judge
@@ -50,7 +51,8 @@ judge.generate("both in one batch", neighbour, replace(second, question=" yes"))
 judge.expect_reuse("the first image again", neighbour, CACHE)
 
 # The remaining cases take small images. LLaVA-1.5 would pad a thin one with the same grey for all.
-small = [png(336, 28 if TILED else 336, seed + 2 + number) for number in range(17)]
+small_png = partial(png, 336, 28 if TILED else 336)
+small = [small_png(seed + 2 + number) for number in range(17)]
 short = Prompt(" what is", small[0], " is the cat on a")
 server.flush()
 judge.score("a scored prompt", short)
@@ -93,7 +95,7 @@ if COLLIDE and judge.all_right:
 # A new hash has collisions of its own. With 16 bits, two of 1,000 images all but surely share an id.
 if COLLIDE and judge.all_right:
     server.flush()
-    crowd = (replace(short, image=png(336, 28 if TILED else 336, seed + 100 + each)) for each in range(1000))
+    crowd = (replace(short, image=small_png(seed + 100 + each)) for each in range(1000))
     alike = judge.most_alike(crowd)
     for prompt in alike:
         judge.generate("the most alike of 1,000 images", prompt)
