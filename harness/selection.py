@@ -154,6 +154,8 @@ def _cells_of_script(
         request = structs.replace(request, script=f"{script_path(request)}{node}")
     for cell in resolve_sweep(catalog, bug, axes, request):
         side = replace(cell.sides[0], lock_file=None, sources=sources, about=about)
+        # The user did not choose what a workload brings, so it must not differ between sides unasked.
+        side = replace(side, keeps_required=bool(cell.config.workload))
         fixes = sides.sides_of_fixes(side, "after", request.fixes, request.expect)
         asked = (
             structs.replace(cell.request, folder=str(cell.folder)) if cell.config.uses_shell else cell.request

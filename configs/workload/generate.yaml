@@ -1,5 +1,4 @@
 # What `repro check generate` runs. Each key under `params` can be overridden and swept, and so can `model`.
-title: generate
 model: llama
 params:
   dtype: float32
@@ -21,11 +20,13 @@ allowed:
   truncation: [none, left, right]
   max_length: {min: 1}
   layers: {min: 0}
-  scale: [tiny, dummy, full]
-  backend: [transformers]
-  model: {}
-# One torch for all sides. `--before` and `--with` win over these.
-requirements: [transformers, torch==2.8.0, torchvision, pillow]
+# By backend. `--before` and `--with` win over these. Every side keeps the releases that `before` got,
+# where they fit. An engine names its own torch.
+requirements:
+  transformers: [transformers, torch==2.8.0, torchvision, pillow]
+  swift: [ms-swift>=3.8, transformers, torch==2.8.0, torchvision, pillow]
+  vllm: [vllm>=0.7.3, transformers, torch, torchvision, pillow, setuptools]
+  sglang: [sglang>=0.5.5, transformers, torch, torchvision, pillow]
 preload: [torch, torch._dynamo]
 variables:
   USE_HUB_KERNELS: "0" # some architectures would look for one

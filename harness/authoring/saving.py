@@ -43,6 +43,8 @@ def save_check(
         return "not saved: the bug must reproduce, and every side must get a verdict"
     config, before = scenario.config, builder.resolved(PinnedBase(), scenario.sides[0])
     files, too_large = carried_files(scenario)
+    if config.workload:
+        del files[script_name(scenario)]
     environment = before.packages
     if scenario.sides[0].envfile:  # the lock holds the Python that was used
         environment = structs.replace(
@@ -75,9 +77,11 @@ def save_check(
         "sides": sides,
     }
     bug = bug_from_script(request, *read_before(request.before), parse_overrides(scenario.request.overrides))
-    document = {key: value for key, value in bug.document.items() if key not in (*found, "allowed")}
-    if config.model:  # a workload's, which takes any
-        document["allowed"] = bug.document["allowed"]
+    document = {
+        key: value for key, value in bug.document.items() if key not in (*found, "allowed", "variants")
+    }
+    if config.workload:  # its locks hold the packages of one backend
+        document["allowed"] = {key: each for key, each in bug.document["allowed"].items() if key != "backend"}
         document["params"] = config.params
     groups = [{group: config.parameters[group]} for group in GROUPS if group in config.parameters]
     document |= {**changed, "defaults": groups, **without_interpolation(found)}
@@ -85,7 +89,7 @@ def save_check(
     document |= {
         key: relative_in(document[key], scenario.folder) for key in ("command", "serve") if key in document
     }
-    if scenario.script:
+    if scenario.script and not config.workload:
         document["script"] = without_interpolation(
             script_name(scenario) + "".join(config.script.partition("::")[1:])
         )

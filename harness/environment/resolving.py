@@ -45,12 +45,16 @@ def resolve_side(base: Base, side: Side, over: Resolved | None, cache: Cache) ->
     with progress.step(f"resolving {', '.join(each.partition(' @')[0] for each in install)}"):
         if releases := [source.requirement for source in side.sources if isinstance(source, Release)]:
             packages = structs.replace(packages, as_of=day_after_release(releases, python))
-        prefer = None
-        if over and side.keeps_pins:
-            replaced = set(map(package_name, install))
-            prefer = Lock(requirements_text(pin for pin in over.lock.all_pins if pin.name not in replaced))
-        lock = resolve_lock(packages, python, prefer)
+        lock = resolve_lock(packages, python, _pins_to_keep(side, over, install) if over else None)
     return Resolved(packages, lock, snapshots, _undated(releases, packages, lock) if base.is_locked else ())
+
+
+def _pins_to_keep(side: Side, over: Resolved, install: Sequence[str]) -> Lock:
+    names = {pin.name for pin in over.lock.all_pins} if side.keeps_pins else set()
+    if side.keeps_required:
+        names |= set(map(package_name, side.packages.requirements))
+    names -= set(map(package_name, install))
+    return Lock(requirements_text(pin for pin in over.lock.all_pins if pin.name in names))
 
 
 def _committed(path: Path, side: Side) -> Resolved:

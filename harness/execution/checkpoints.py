@@ -55,8 +55,8 @@ class Checkpoints:
         builder, local = self._oldest(), self.folder / Path(source).expanduser()
         is_local = os.path.exists(local)  # noqa: PTH110 (pathlib's raises for a long name)
         options = ["--scale", config.model_scale, "--seed", str(config.seed)]
-        if config.model_scale == "dummy" and config.params.get("layers"):
-            options += ["--layers", str(config.params["layers"])]
+        if config.model_scale == "dummy" and (layers := config.job_parameters.get("layers")):
+            options += ["--layers", str(layers)]
         if config.remote_code:
             options.append("--remote-code")
         code = sorted((IMPORTABLE / "repro_models").glob("*.*"))

@@ -174,6 +174,8 @@ class Config(Settings, frozen=True):
     report: str = ""
     script: str = "repro.py"
     pytest: bool = False
+    workload: dict[str, Any] = {}
+    """In place of a script: the `name` of a built-in workload, and its keys."""
     command: str | None = None
     serve: str | None = None
     hang: bool = False
@@ -242,6 +244,15 @@ class Config(Settings, frozen=True):
         groups = {group: option.name for group in GROUPS if (option := getattr(self, group))}
         path = {"model.path": self.model.path} if self.model and self.scale.downloads else {}
         return {**groups, **path, **self.params, "seed": self.seed}
+
+    @property
+    def job_parameters(self) -> dict[str, Any]:
+        """What the script reads. A workload's keys are given even where they are no parameters."""
+        return self.parameters | self.workload
+
+    @property
+    def model_source(self) -> str:
+        return str(self.workload.get("model") or (self.model.path if self.model else ""))
 
     def stand_ins_on(self, device: str) -> tuple[StandIn, ...]:
         declared = [each for each in self.stand_ins if each.only_on in (None, device)]

@@ -77,6 +77,8 @@ class Side:
     """The side whose environment this one is laid over, where it can be."""
     keeps_pins: bool = True
     """Whether the versions in `over` are kept wherever they fit."""
+    keeps_required: bool = False
+    """Whether those of `packages.requirements` are, even if the others are not."""
 
     @property
     def kind(self) -> SideKind:

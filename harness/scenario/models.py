@@ -19,7 +19,7 @@ def require_sources(config: Config, folder: Path) -> None:
         if os.path.isdir(path) and not (path / "config.json").is_file():  # noqa: PTH112
             raise InputError(f"{source} holds no config.json")
         if not os.path.exists(path) and (source.endswith(".json") or not _NAME.fullmatch(source)):  # noqa: PTH110
-            advice = f"; say what it is, as in {name}=qwen2" if name == source and not config.model else ""
+            advice = f"; say what it is, as in {name}=qwen2" if name == source != config.model_source else ""
             raise InputError(
                 f"{source}: no such file or folder, and neither a model type nor a hub id{advice}"
             )

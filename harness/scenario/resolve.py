@@ -20,6 +20,7 @@ from harness.scenario.overrides import Override, parse_overrides
 from harness.scenario.sides import declared_sides, is_setting, repeatable
 from harness.scenario.signatures import require_matchable
 from harness.scenario.validation import check_param, field_types, typed
+from harness.scenario.workloads import SCRIPTS, script_of, with_workload
 from harness.text import digest
 
 # These say where and how long a scenario runs, not what it runs, so the bug must still reproduce.
@@ -81,7 +82,7 @@ def _resolve(
         ):
             raise InputError("environment: give `under_test` or `envfile`")
         sides = declared_sides(config, bug.folder)
-        script = None if config.command else bug.folder / config.script.partition("::")[0]
+        script = _script(bug, config)
         if script and not script.is_file():
             raise InputError(f'script: no file "{config.script}" in {bug.folder}')
         settings = [*(side.settings for side in sides), *((fix,) for fix in request.fixes if is_setting(fix))]
@@ -122,6 +123,12 @@ def _resolve(
     )
 
 
+def _script(bug: Bug, config: Config) -> Path | None:
+    if config.workload:
+        return script_of(config.workload["name"])
+    return None if config.command else bug.folder / config.script.partition("::")[0]
+
+
 def _with_settings(
     catalog: Catalog, bug: Bug, config: Config, values: Mapping[str, Any], words: Sequence[str]
 ) -> tuple[Config, Config | None]:
@@ -144,6 +151,8 @@ def _with_settings(
 def _script_digest(catalog: Catalog, script: Path, texts: Sequence[str]) -> str:
     """For a command, `script` is the bug's folder."""
     files = {script} if script.is_file() else set()
+    if script.parent == SCRIPTS:
+        files.update(SCRIPTS.rglob("*.py"))
     for root in catalog.roots:
         bugs = Catalog((root,)).group("bug")
         for path in (root / "repros").glob("*"):
@@ -173,7 +182,7 @@ def _config(catalog: Catalog, bug: Bug, values: Mapping[str, Any]) -> Config:
         raise InputError(f"signature.check: {unknown('check', check, config.checks)}")
     if config.signature:
         require_matchable(config.signature)
-    return config
+    return with_workload(config, catalog) if config.workload else config
 
 
 def _control(catalog: Catalog, bug: Bug, config: Config, values: Mapping[str, Any]) -> Config:

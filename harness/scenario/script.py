@@ -29,8 +29,8 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def script_path(request: ScriptRequest) -> Path:
-    if workload_of(request):
-        return script_of(request)
+    if workload := workload_of(request):
+        return script_of(workload.name)
     return Path(request.script.partition("::")[0]).absolute()
 
 
@@ -57,16 +57,18 @@ def bug_from_script(
     if request.serve is not None and not request.serve.strip():
         raise InputError("--serve is empty")
     workload = workload_of(request)
-    # The pytest of an old release's day may not run on today's Python.
-    runner = ["pytest>=8"] if is_pytest else workload["requirements"] if workload else []
     backend = [{"backend": each.text} for each in overrides if each.key == "backend"]
     gpus = gpus_named(code) if shell else 1
     has_model = bool(request.shrink) or "repro_probe" in code
     control = parse_overrides(request.control)
     for each in control:
-        known = ("seed", *(own.key for own in overrides), *(workload["params"] if workload else ()))
+        known = ("seed", *(own.key for own in overrides), *(workload.params if workload else ()))
         if not each.key.startswith(VARIABLES) and each.key not in known:
             raise InputError(f"--control {each}: give the scenario's own value too, as {each.key}=VALUE")
+
+    def environment(runner: Sequence[str]) -> dict[str, Any]:
+        return environment_of(path, source, request, before, runner, envfile)
+
     how = {
         "script": not command and path.name + "".join(request.script.partition("::")[1:]),
         "pytest": is_pytest,
@@ -87,12 +89,15 @@ def bug_from_script(
         "params": _params(code, overrides, ["layers"] if request.shrink else []),
         "allowed": {"scale": ["script", "tiny", *(["dummy", "full"] if has_model else [])], "backend": {}},
         **({"signature": {"printed": request.match}} if request.match else {}),
-        "environment": environment_of(path, source, request, before, runner, envfile),
+        # The pytest of an old release's day may not run on today's Python.
+        "environment": environment(["pytest>=8"] if is_pytest else []),
         "sides": {},
     }
     name, origin = (path.name, "the command") if command else (path.stem, str(path))
     bug = Bug(name, origin, path.parent, without_interpolation(document), starts_in=folder)
-    return as_workload(bug, workload) if workload else bug
+    if workload:
+        return as_workload(bug, workload, lambda runner: without_interpolation(environment(runner)))
+    return bug
 
 
 def without_interpolation(value: Any) -> Any:

@@ -24,7 +24,7 @@ def test_bad_usage(lab, words, told):
     [
         ("num_beam=2", "num_beams"),
         ("inputs=audio", "image"),
-        ("backend=vllm", "transformers"),
+        ("backend=verl", "transformers"),
         ("model=./gone", "no such file"),
         ("--shrink=a/b", "model=SOURCE"),
     ],
