@@ -16,12 +16,12 @@ from repro_models import BadInput, Section, configuring, one_line
 from repro_models.companions import write_companions
 from repro_models.depth import depth_of
 from repro_models.kinds import instance, kind_and_class
+from repro_models.saving import save
 from repro_models.sections import text_section
 from repro_models.source import Source
 from repro_models.weights import redraw, seeded_construction
 from repro_models.widths import width_of
 
-_SHARD = "1GB"
 # A tiny model larger than this has a size that no rule knows, and could fill the memory.
 _MOST_TINY_PARAMETERS = 500_000_000
 
@@ -79,7 +79,7 @@ def _build(
     with seeded_construction(seed):
         model = new_model()
     redraw(model, seed)
-    model.save_pretrained(str(out), max_shard_size=_SHARD)
+    save(model, out)
     if source.folder and (source.folder / "generation_config.json").exists():
         shutil.copyfile(source.folder / "generation_config.json", out / "generation_config.json")
 

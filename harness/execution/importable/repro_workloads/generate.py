@@ -1,36 +1,40 @@
-"""Generate with a model, and check what must hold of any."""
+"""Generate with a model on a backend, and check what must hold of any."""
 
 import torch
 
 import repro_probe as probe
-from repro_models.loading import load
-from repro_workloads import properties
-from repro_workloads.inputs import takes
-from repro_workloads.subject import Subject
+from repro_workloads.generating import NotPromised, backends
+from repro_workloads.generating.checks import chosen
+from repro_workloads.generating.reference import load_reference
 
 
 def main() -> None:
     params = probe.params
-    loaded = load(probe.model(), getattr(torch, params["dtype"]))
-    loaded.model.to(probe.device)
-    if not takes(loaded, params["inputs"]):
-        probe.skip(f"{params['model']} takes no {params['inputs']}")
-    subject = Subject(loaded, params, probe.seed)
-    for name, find_fault in properties.chosen(params).items():
+    try:
+        reference = load_reference(probe.model(), params, probe.seed, probe.device)
+        backend = backends.start(params["backend"], reference)
+    except NotPromised as reason:
+        probe.skip(str(reason))
+    for name, find_fault in chosen(reference).items():
         try:
-            fault = find_fault(subject)
-        except properties.NotPromised as reason:
+            fault = find_fault(backend, reference)
+        except NotPromised as reason:
             probe.skip_check(name, str(reason))
         else:
             probe.check(name, not fault, fault)
-    probe.record("logits", subject.plain_logits(subject.batch([0]), []).to(loaded.model.dtype))
-    batch = subject.batch(subject.rows)
+
+    [[first]] = backend.answer(reference.prompts[:1], 1)
+    probe.record("log-probabilities", torch.tensor(first.highest, dtype=backend.dtype))
+    if params["dtype"] == "float32":  # in half precision, two tokens often tie
+        probe.record("tokens", first.tokens)
 
     def generate() -> int:
-        return sum(map(len, subject.new_tokens(subject.generate(batch, num_beams=params["num_beams"]))))
+        rows = backend.answer(reference.prompts, params["new_tokens"], params["num_beams"], scored=False)
+        return sum(len(beams[0].tokens) for beams in rows)
 
     probe.measure("tokens/s", generate)
 
 
-with torch.no_grad():
-    main()
+if __name__ == "__main__":  # an engine's workers import this file too
+    with torch.no_grad():
+        main()

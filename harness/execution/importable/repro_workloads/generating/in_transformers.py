@@ -1,0 +1,86 @@
+"""What can be asked only of transformers: how a model loads and saves, and what it makes of its inputs."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import replace
+
+import torch
+from transformers import AutoModelForCausalLM
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+from repro_models.loading import Loaded, load
+from repro_models.sample import picture
+from repro_models.saving import names_in
+from repro_workloads.generating import NotPromised
+from repro_workloads.generating.backends import Backend
+from repro_workloads.generating.inputs import Prompt, encoded
+from repro_workloads.generating.reference import Reference
+from repro_workloads.generating.scores import TOLERANCE, difference, spread
+
+
+def loading_keeps_the_checkpoint(_: Backend, reference: Reference) -> str:
+    return _missing(reference.loaded)
+
+
+def text_half_keeps_the_dtype(_: Backend, reference: Reference) -> str:
+    _require_tiny(reference, "it would load the whole model once more")
+    params = reference.params
+    dtype = getattr(torch, params["dtype"])
+    model = AutoModelForCausalLM.from_pretrained(
+        reference.path, torch_dtype=dtype, trust_remote_code=params["remote_code"]
+    )
+    found = model.get_input_embeddings().weight.dtype
+    return "" if found == dtype else f"AutoModelForCausalLM was asked for {dtype}, and gave {found}"
+
+
+def saving_changes_nothing(_: Backend, reference: Reference) -> str:
+    _require_tiny(reference, "it would write the whole model once more")
+    model, loaded = reference.model, reference.loaded
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_pretrained(folder)
+        (loaded.processor or loaded.tokenizer).save_pretrained(folder)
+        if strays := sorted(names_in(folder) - names_in(reference.path) - model.state_dict().keys()):
+            return f"{len(strays)} tensors get a name that they never had, such as {strays[0]}"
+        again = load(folder, getattr(torch, reference.params["dtype"]), reference.params["remote_code"])
+        again.model.to(model.device)
+        if fault := _missing(again):
+            return fault
+        found, wanted = (
+            each.logprobs(each.row(reference.prompts[0]), [])
+            for each in (replace(reference, loaded=again), reference)
+        )
+    return difference(found, wanted, spread(wanted), reference.params["dtype"])
+
+
+def every_tile_is_seen(_: Backend, reference: Reference) -> str:
+    """A thumbnail shows the whole picture, so another picture would not tell that a tile is lost."""
+    for height, width in ((335, 1005), (1005, 335)):
+        own, other = (
+            encoded(reference.loaded, [Prompt("one", (picture(seed, height, width),))]) for seed in (0, 1)
+        )
+        pixels = own.get("pixel_values")
+        if not (torch.is_tensor(pixels) and pixels.ndim > 3 and pixels.shape[-4] > 1):
+            raise NotPromised("it does not cut a picture into tiles")
+        wanted = reference.logprobs(own, [])
+        for tile in range(min(pixels.shape[-4], 4)):
+            mixed = pixels.clone()
+            mixed[..., tile, :, :, :] = other["pixel_values"][..., tile, :, :, :]
+            found = reference.logprobs({**own, "pixel_values": mixed}, [])
+            if not mixed.equal(pixels) and (found - wanted).nan_to_num().abs().max() < TOLERANCE / 1000:
+                return f"tile {tile} of a picture of {width}×{height} makes no difference"
+    return ""
+
+
+def has_text_half(reference: Reference) -> bool:
+    model_type = reference.model.config.model_type
+    return reference.loaded.processor is not None and model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+
+def _missing(loaded: Loaded) -> str:
+    return f"{len(loaded.missing)} weights are missing, such as {loaded.missing[0]}" if loaded.missing else ""
+
+
+def _require_tiny(reference: Reference, why: str) -> None:
+    if reference.params["scale"] != "tiny":
+        raise NotPromised(why)

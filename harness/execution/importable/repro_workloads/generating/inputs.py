@@ -1,0 +1,101 @@
+"""Seeded prompts, with a picture or a video for each, and how transformers encodes them."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy
+import torch
+
+from repro_models.loading import Loaded
+from repro_models.sample import picture
+
+Batch = dict[str, Any]
+
+_WORDS = ("one", "red", "cat", "sat", "by", "the", "old", "sea", "and", "saw", "two", "ships", "go", "north")
+_SIZES = ((112, 168), (197, 101), (85, 85), (67, 231))
+_FRAMES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    text: str
+    pictures: tuple[Any, ...] = ()
+    videos: tuple[Any, ...] = ()
+    """Each an array of frames."""
+
+    def with_other_pixels(self) -> Prompt:
+        pictures = tuple(picture(1000 + at, each.height, each.width) for at, each in enumerate(self.pictures))
+        return replace(self, pictures=pictures, videos=tuple(255 - each for each in self.videos))
+
+
+def takes(loaded: Loaded, kind: str) -> bool:
+    has_videos = any(name.startswith("video_token") for name in loaded.model.config.to_dict())
+    return kind == "text" or (loaded.processor is not None and (kind == "image" or has_videos))
+
+
+def text_of(tokenizer: Any, length: int, seed: object) -> str:
+    text = " ".join(random.Random(str(seed)).choices(_WORDS, k=length))
+    return str(tokenizer.decode(tokenizer(text, add_special_tokens=False)["input_ids"][:length]))
+
+
+def prompt_of(tokenizer: Any, params: dict[str, Any], seed: int, row: int) -> Prompt:
+    """Rows differ in length, so that a batch is padded, and in the number and sizes of their pictures."""
+    text = text_of(tokenizer, max(2, params["prompt_tokens"] * (4 - row % 3) // 4), f"{seed} {row}")
+    if params["inputs"] == "text":
+        return Prompt(text)
+    clips = [
+        [picture(100 * row + 10 * at + frame, *_SIZES[(row + at) % len(_SIZES)]) for frame in range(_FRAMES)]
+        for at in range(1 + row % params["pictures"])
+    ]
+    if params["inputs"] == "image":
+        return Prompt(text, pictures=tuple(frames[0] for frames in clips))
+    return Prompt(text, videos=tuple(map(numpy.stack, clips)))
+
+
+def written(loaded: Loaded, prompt: Prompt) -> str:
+    """With a mark for each picture or video, as the chat template puts it."""
+    parts = [{"type": "image"}] * len(prompt.pictures) + [{"type": "video"}] * len(prompt.videos)
+    writer = loaded.processor if getattr(loaded.processor, "chat_template", None) else loaded.tokenizer
+    if not (parts and writer.chat_template):
+        return prompt.text
+    turn = {"role": "user", "content": [*parts, {"type": "text", "text": prompt.text}]}
+    return str(writer.apply_chat_template([turn], add_generation_prompt=True, tokenize=False))
+
+
+def encoded(loaded: Loaded, prompts: Sequence[Prompt], **options: Any) -> Batch:
+    options |= {"text": [written(loaded, each) for each in prompts]}
+    options |= {"padding": len(prompts) > 1, "return_tensors": "pt"}
+    pictures = [list(each.pictures) for each in prompts]
+    videos = [video for each in prompts for video in each.videos]
+    if not (any(pictures) or videos):
+        return _placed(loaded.tokenizer(return_token_type_ids=False, **options), loaded.model)
+    if "mm_token_type_ids" in loaded.processor.model_input_names:
+        options["return_mm_token_type_ids"] = True
+    if videos:
+        return _placed(loaded.processor(videos=videos, **options), loaded.model)
+    try:
+        return _placed(loaded.processor(images=pictures, **options), loaded.model)
+    except (ValueError, TypeError):  # some processors take only a flat list
+        flat = [each for row in pictures for each in row]
+        return _placed(loaded.processor(images=flat, **options), loaded.model)
+
+
+def with_own_time_steps(batch: Batch) -> Batch:
+    """Qwen2.5-VL falls back to the step that its processor gives by default, so a lost one would not show."""
+    if "second_per_grid_ts" not in batch:
+        return batch
+    given = batch["second_per_grid_ts"]
+    steps = [2.0 + height % 5 for height in batch["video_grid_thw"][:, 1].tolist()]
+    return {**batch, "second_per_grid_ts": given.new_tensor(steps) if torch.is_tensor(given) else steps}
+
+
+def _placed(inputs: Any, model: Any) -> Batch:
+    batch = dict(inputs)
+    for name, value in batch.items():
+        if isinstance(value, torch.Tensor):
+            batch[name] = value.to(model.device, model.dtype if value.is_floating_point() else value.dtype)
+    return batch

@@ -1,0 +1,174 @@
+"""What must hold of any model on any backend. None needs a known answer.
+
+Each returns what is wrong, or nothing.
+"""
+
+from __future__ import annotations
+
+import math
+from inspect import signature
+from typing import Any
+
+import torch
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+from repro_workloads.generating import NotPromised
+from repro_workloads.generating.backends import Answer, Backend
+from repro_workloads.generating.inputs import Batch, Prompt, text_of
+from repro_workloads.generating.reference import Reference
+from repro_workloads.generating.scores import TOLERANCE, difference, spread, told_by, told_of
+from repro_workloads.generating.searching import plain_search
+
+NEAR_TIE = 1e-4
+_ABSOLUTE_POSITIONS = ("embed_positions", "position_embeddings", "wpe")
+
+
+def truncation_keeps_its_side(backend: Backend, reference: Reference) -> str:
+    asked, prompt = reference.params, reference.prompts[0]
+    reference.params = {**asked, "truncation": "none"}
+    whole = _prompt_tokens(backend, reference, prompt)
+    reference.params = asked
+    try:
+        backend.answer(reference.prompts, 1)  # a model raises if pictures and their tokens do not match
+    except ValueError as refusal:
+        if asked["inputs"] == "text" or "truncat" not in str(refusal).lower():
+            raise
+        reference.params = {**asked, "truncation": "none"}  # for the other properties
+        return ""
+    if asked["inputs"] != "text":
+        return ""
+    cut = _prompt_tokens(backend, reference, prompt)
+    if len(cut) != min(len(whole), asked["max_length"]):
+        return f"{len(cut)} of {len(whole)} tokens are left"
+    cut, whole = ([each for each in ids if each not in reference.special] for ids in (cut, whole))
+    wanted = whole[len(whole) - len(cut) :] if asked["truncation"] == "left" else whole[: len(cut)]
+    return "" if cut == wanted else f"it kept {cut}, and not {wanted}"
+
+
+def dtype_is_kept(backend: Backend, reference: Reference) -> str:
+    return "" if backend.dtype == getattr(torch, reference.params["dtype"]) else f"it runs in {backend.dtype}"
+
+
+def answers_are_whole(backend: Backend, reference: Reference) -> str:
+    tokens, beams = reference.params["new_tokens"], reference.params["num_beams"]
+    rows = backend.answer(reference.prompts, tokens, beams)
+    if len(rows) != len(reference.prompts):
+        return f"{len(reference.prompts)} prompts got {len(rows)} answers"
+    for row, answers in enumerate(rows):
+        if len(answers) != beams:
+            return f"row {row} has {len(answers)} beams, and not {beams}"
+        for answer in answers:
+            if len(answer.tokens) != tokens:
+                return f"row {row} has {len(answer.tokens)} new tokens, and not {tokens}"
+            if not math.isfinite(sum(answer.chosen) + (answer.score or 0)):
+                return f"row {row} has log-probabilities that are not finite"
+    return ""
+
+
+def cached_equals_uncached(backend: Backend, reference: Reference) -> str:
+    require_decoder(reference)
+    tokens = reference.params["new_tokens"]
+    cases = {f"row {row}": (prompt, tokens) for row, prompt in enumerate(reference.prompts[:2])}
+    if window := reference.window:
+        short, long = (text_of(reference.loaded.tokenizer, each, "window") for each in (2, 2 * window + 1))
+        cases["an answer that passes the window"] = (Prompt(short), window + 4)
+        cases["a prompt that passes the window"] = (Prompt(long), tokens)
+    for name, (prompt, length) in cases.items():
+        [[answer]] = backend.answer([prompt], length)
+        if fault := _against_forward_pass(backend, reference, prompt, answer):
+            return f"{name}: {fault}"
+    return ""
+
+
+def alone_equals_padded(backend: Backend, reference: Reference) -> str:
+    require_decoder(reference)
+    if not _may_be_padded(reference):
+        raise NotPromised("it takes no mask, or counts its absolute positions from the padding")
+    tokens = reference.params["new_tokens"]
+    for row, [together] in enumerate(backend.answer(reference.prompts, tokens)):
+        prompt = reference.prompts[row]
+        [[alone]] = backend.answer([prompt], tokens)
+        pairs = enumerate(zip(together.tokens, alone.tokens))
+        steps = next((step + 1 for step, (one, other) in pairs if one != other), None)
+        unit = spread(reference.logprobs(reference.row(prompt, alone.prompt), []))
+        found, wanted = told_by(together)[:steps], told_by(alone)[:steps]
+        if fault := difference(found, wanted, unit, reference.params["dtype"]):
+            return f"row {row}: {fault}"
+    return ""
+
+
+def beams_equal_plain_search(backend: Backend, reference: Reference) -> str:
+    require_decoder(reference, in_float32=True)
+    prompts = reference.prompts if _may_be_padded(reference) else reference.prompts[:1]
+    rows = backend.answer(prompts, reference.params["new_tokens"], reference.params["num_beams"])
+    for row, (prompt, beams) in enumerate(zip(prompts[:4], rows)):
+        if fault := _against_plain_search(backend, reference, reference.row(prompt, beams[0].prompt), beams):
+            return f"row {row}: {fault}"
+    return ""
+
+
+def each_row_sees_its_picture(backend: Backend, reference: Reference) -> str:
+    others = [each.with_other_pixels() for each in reference.prompts]
+    for row, (prompt, other) in enumerate(zip(reference.prompts, others)):
+        [[own]], [[changed]] = backend.answer([prompt], 1), backend.answer([other], 1)
+        if (told_by(own) - told_by(changed)).abs().max() < TOLERANCE / 1000:
+            return f"row {row} gives the same log-probabilities for another picture"
+    return ""
+
+
+def require_decoder(reference: Reference, in_float32: bool = False) -> None:
+    config, params = reference.model.config, reference.params
+    if params["dtype"] != "float32" and (in_float32 or params["scale"] != "tiny"):
+        raise NotPromised("rounding in half precision cannot be told from a fault")
+    if config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not config.is_encoder_decoder:
+        raise NotPromised("it is an encoder that is used as a decoder")
+
+
+def _prompt_tokens(backend: Backend, reference: Reference, prompt: Prompt) -> list[int]:
+    [[answer]] = backend.answer([prompt], 1)
+    return list(reference.row(prompt, answer.prompt)["input_ids"][0].tolist())
+
+
+def _against_forward_pass(backend: Backend, reference: Reference, prompt: Prompt, answer: Answer) -> str:
+    # The forward pass cannot go on after a token that stands for an image.
+    special = (step + 1 for step, token in enumerate(answer.tokens) if token in reference.special)
+    tokens, dtype = answer.tokens[: next(special, None)], reference.params["dtype"]
+    logprobs = reference.logprobs(reference.row(prompt, answer.prompt), tokens[:-1])
+    wanted, unit = told_of(tokens, logprobs), spread(logprobs)
+    if fault := difference(told_by(answer)[: len(tokens)], wanted, unit, dtype):
+        return fault
+    likeliest = _without(logprobs, backend).amax(1, keepdim=True)
+    return (
+        "it did not choose the likeliest token" if difference(wanted[:, :1], likeliest, unit, dtype) else ""
+    )
+
+
+def _against_plain_search(backend: Backend, reference: Reference, row: Batch, beams: list[Answer]) -> str:
+    steps, allowed = reference.params["new_tokens"], TOLERANCE * spread(reference.logprobs(row, []))
+    scores = []
+    for beam in beams:
+        plain = float(told_of(beam.tokens, reference.logprobs(row, beam.tokens[:-1]))[:, 0].sum())
+        if beam.score is not None and not abs(plain - beam.score) <= allowed:
+            return f"a beam scores {beam.score:.4f}, and {plain:.4f} by a plain forward pass"
+        scores.append(plain)
+    search = plain_search(
+        lambda tokens: _without(reference.logprobs(row, tokens)[-1], backend),
+        reference.params["num_beams"],
+        steps,
+    )
+    for rank, (found, (mean, _)) in enumerate(zip(scores, search.beams), 1):
+        if search.margin > NEAR_TIE and abs(found - mean * steps) > allowed:
+            return f"beam {rank} scores {found:.4f}, and that of a plain search {mean * steps:.4f}"
+    return ""
+
+
+def _without(logprobs: Any, backend: Backend) -> Any:
+    return logprobs.index_fill(-1, torch.tensor(backend.banned, dtype=torch.long), -torch.inf)
+
+
+def _may_be_padded(reference: Reference) -> bool:
+    model = reference.model
+    takes = signature(model.forward).parameters
+    is_absolute = any(name.endswith(_ABSOLUTE_POSITIONS) for name, _ in model.named_modules())
+    counts_from_padding = is_absolute and "position_ids" not in takes and not model.config.is_encoder_decoder
+    return "attention_mask" in takes and not counts_from_padding
