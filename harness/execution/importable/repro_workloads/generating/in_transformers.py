@@ -59,7 +59,7 @@ def every_tile_is_seen(_: Backend, reference: Reference) -> str:
         own, other = (
             encoded(reference.loaded, [Prompt("one", (picture(seed, height, width),))]) for seed in (0, 1)
         )
-        pixels = own.get("pixel_values")
+        pixels = own.get("pixel_values", [])
         if not (torch.is_tensor(pixels) and pixels.ndim > 3 and pixels.shape[-4] > 1):
             raise NotPromised("it does not cut a picture into tiles")
         wanted = reference.logprobs(own, [])
