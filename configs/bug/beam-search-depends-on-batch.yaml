@@ -1,6 +1,7 @@
 title: Beam search answers depend on the rest of the batch
 report: https://github.com/huggingface/transformers/issues/38778
 
+workload: {name: generate, model: llama, prompt_tokens: 8, new_tokens: 4}
 params:
   num_beams: 2
   batch_size: 24
@@ -9,10 +10,7 @@ allowed:
   batch_size: {min: 1, max: 24}
 
 signature:
-  check: answers do not depend on the batch
-checks:
-  - answers do not depend on the batch
-  - answers match a plain beam search
+  check: beams end as they do alone
 control:
   batch_size: 1
 
@@ -31,7 +29,3 @@ sides:
     install: [transformers==4.54.0]
     expect: fixed
 latest: [transformers]
-
-stand_ins:
-  - name: checkpoint
-    detail: a seeded random one-layer Llama with eight tokens

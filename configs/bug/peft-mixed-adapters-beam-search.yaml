@@ -34,5 +34,5 @@ sides:
 latest: [peft, transformers]
 
 stand_ins:
-  - name: checkpoint
-    detail: a seeded random one-layer Llama with two random LoRA adapters
+  - name: adapters
+    detail: two seeded random LoRA adapters

@@ -1,6 +1,7 @@
 title: Qwen3-VL beam search crashes on a video
 report: https://github.com/QwenLM/Qwen3-VL/issues/1769
 
+workload: {name: generate, model: qwen3_vl, inputs: video, pictures: 2, new_tokens: 4}
 params:
   num_beams: 3
 allowed:
@@ -10,9 +11,6 @@ signature:
   type: RuntimeError
   message: split_with_sizes expects split_sizes to sum exactly
   through: _expand_inputs_for_generation
-checks:
-  - every beam sees its own row's input
-  - answers match a plain beam search
 control:
   num_beams: 1
 
@@ -23,7 +21,7 @@ environment:
   python: ">=3.11,<3.13"
   as_of: 2026-01-17
   under_test: [transformers==4.57.6]
-  requirements: [torch==2.8.0, pillow]
+  requirements: [torch==2.8.0, torchvision, pillow]
 
 sides:
   after:
@@ -31,7 +29,3 @@ sides:
     install: [transformers==5.0.0]
     expect: fixed
 latest: [transformers]
-
-stand_ins:
-  - name: checkpoint
-    detail: a seeded random two-layer Qwen3-VL, given token ids and random pixels in place of a processor's output

@@ -67,7 +67,8 @@ def save_check(
         if side.settings:
             declared["set"] = {each.key: each.typed for each in parse_overrides(side.settings)}
         sides[side.name] = {**declared, "expect": comparison.sides[side.name].verdict}
-    uses_probe = "repro_probe" in scenario.code
+    # A workload's checks change with its keys.
+    uses_probe = "repro_probe" in scenario.code and not config.workload
     passed = (side.checks for side in results if side.outcome == "pass" and uses_probe)
     changed = {name: value for name, value in structs.asdict(config).items() if name in scenario.overridden}
     found = {

@@ -115,7 +115,7 @@ def find_changes(history: History) -> list[Change]:
 
 def timed(points: Sequence[Point]) -> list[Point]:
     """The points that have a throughput of the same work as the last."""
-    work = [(point, (point.timing.unit, point.timing.params)) for point in points if point.timing]
+    work = [(point, point.timing.work) for point in points if point.timing]
     return [point for point, each in work if each == work[-1][1]]
 
 

@@ -52,6 +52,13 @@ class Timing:
     high: float
     params: str
     """Those of the control, where it is what was timed."""
+    models: tuple[str, ...] = ()
+    """The sources of the checkpoints that the harness built for it."""
+
+    @property
+    def work(self) -> object:
+        """Only timings of the same work can be compared."""
+        return self.unit, self.params, self.models
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,7 +251,8 @@ def _timing(side: SideResult, runs: Sequence[Run]) -> Timing | None:
     timed = [run.throughput for run in runs if run.throughput]
     spread = timed[0].samples if len(timed) == 1 else [each.value for each in timed] or [rate.value]
     params = json.dumps(runs[0].params, sort_keys=True) if runs and on_control else ""
-    return Timing(rate.unit, rate.value, min(spread), max(spread), sys.intern(params))
+    models = runs[0].models if runs else ()
+    return Timing(rate.unit, rate.value, min(spread), max(spread), sys.intern(params), models)
 
 
 def _failure(ending: Summary) -> str:

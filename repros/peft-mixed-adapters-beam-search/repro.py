@@ -4,21 +4,28 @@ from functools import partial
 
 import torch
 from peft import LoraConfig, get_peft_model
+from repro_workloads.generating.searching import plain_search
+from transformers import LlamaForCausalLM
 
 import repro_probe as probe
-from tiny import llama
-from tiny.beam_search import Tokens, plain_beam_search
 
 BEAMS = probe.params["num_beams"]
-VOCABULARY, NEW_TOKENS, RANK, ALPHA = 32, 5, 2, 16
+NEW_TOKENS, RANK, ALPHA = 5, 2, 16
 TARGETS = ["v_proj", "down_proj"]
 ADAPTERS = ["first", "second", "__base__", "first"]
 
+
+def llama() -> LlamaForCausalLM:
+    base = LlamaForCausalLM.from_pretrained(probe.model("llama"))
+    base.generation_config.eos_token_id = None  # no answer ends early
+    return base.to(probe.device).requires_grad_(False)
+
+
 torch.manual_seed(probe.seed)
 # Three rows share a prompt, so that only their adapters tell them apart.
-prompts = torch.randint(2, VOCABULARY, (2, 4))[[0, 0, 0, 1]].to(probe.device)
+prompts = torch.randint(3, 256, (2, 4))[[0, 0, 0, 1]].to(probe.device)
 lora = partial(LoraConfig, task_type="CAUSAL_LM", r=RANK, lora_alpha=ALPHA, init_lora_weights=False)
-model = get_peft_model(llama.model(VOCABULARY, probe.seed), lora(target_modules=TARGETS), "first")
+model = get_peft_model(llama(), lora(target_modules=TARGETS), "first")
 model.add_adapter("second", lora(target_modules=TARGETS))
 model.to(probe.device).eval().requires_grad_(False)
 
@@ -36,18 +43,19 @@ def generate() -> torch.Tensor:
     return output[:, prompts.shape[1] :]
 
 
-def reference(prompt: Tokens, adapter: str) -> list[Tokens]:
+def reference(prompt: list[int], adapter: str) -> list[list[int]]:
     """Search on a Llama with the adapter added into its weights, so that peft runs none of it."""
-    merged = llama.model(VOCABULARY, probe.seed).to(probe.device)
+    merged = llama()
     for name, layer in model.get_base_model().named_modules():
         if adapter in getattr(layer, "lora_A", ()):
             change = layer.lora_B[adapter].weight @ layer.lora_A[adapter].weight
             merged.get_submodule(name).weight.add_(ALPHA / RANK * change)
 
-    def next_logits(answer: Tokens) -> torch.Tensor:
-        return merged(torch.tensor([prompt + answer], device=probe.device), use_cache=False).logits[0, -1]
+    def next_logprobs(answer: list[int]) -> torch.Tensor:
+        ids = torch.tensor([prompt + answer], device=probe.device)
+        return merged(ids, use_cache=False).logits[0, -1].log_softmax(-1)
 
-    return plain_beam_search(next_logits, BEAMS, NEW_TOKENS)
+    return [answer for _, answer in plain_search(next_logprobs, BEAMS, NEW_TOKENS).beams]
 
 
 wanted = list(map(reference, prompts.tolist(), ADAPTERS))

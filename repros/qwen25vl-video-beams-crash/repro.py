@@ -1,10 +1,10 @@
 """Qwen2.5-VL's beam search refuses the processor's video time steps (huggingface/transformers#39723)."""
 
+import qwen
 import torch
 from transformers import Qwen2_5_VLConfig, Qwen2_5_VLForConditionalGeneration
 
 import repro_probe as probe
-from tiny import qwen_beams as qwen
 from tiny.weights import seeded
 
 BEAMS = probe.params["num_beams"]

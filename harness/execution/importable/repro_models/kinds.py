@@ -36,7 +36,8 @@ def kind_and_class(config: Any) -> tuple[str, Any]:
         getattr(config, "auto_map", {}) if type(config).__module__.startswith("transformers_modules") else {}
     )
     for kind, auto, table in _AUTO_CLASSES:
-        architecture = getattr(modeling_auto, table, {}).get(config.model_type)
+        # In 4.57.1, an instance of Qwen2-VL's config gives the model type of its text part.
+        architecture = getattr(modeling_auto, table, {}).get(type(config).model_type)
         if auto in remote or (architecture and not remote and (architecture == named or not known)):
             blind = kind == "vision-language" and not _sees(config.to_dict())
             return "text" if blind else kind, getattr(transformers, auto)

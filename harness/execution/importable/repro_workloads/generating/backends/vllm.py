@@ -26,8 +26,9 @@ class Backend:
             raise NotPromised(f"this vLLM has no decoder of its own for {architecture}")
         if params["inputs"] != "text" and params["num_beams"] > 1:
             raise NotPromised("vLLM's beam search bans no token, and a random model would say an image's")
-        if params["truncation"] != "none" and params["inputs"] != "text":
-            raise NotPromised("vLLM truncates only text")
+        is_plain = params["inputs"] == "text" and params["num_beams"] == 1
+        if params["truncation"] == "right" or (params["truncation"] == "left" and not is_plain):
+            raise NotPromised("vLLM truncates only text, on the left, and not in a beam search")
         self._reference = reference
         media = {kind: params["pictures"] * (kind == params["inputs"]) for kind in ("image", "video")}
         self._engine = LLM(
@@ -49,7 +50,14 @@ class Backend:
             return self._search(requests, tokens, beams)
         sampling = SamplingParams(temperature=0, max_tokens=tokens, ignore_eos=True)
         sampling.logprobs = TOP if scored else None
-        return [[_answer(each)] for each in self._engine.generate(requests, sampling, use_tqdm=False)]
+        params, options = self._reference.params, {}
+        is_cut = params["truncation"] != "none"
+        if is_cut and hasattr(sampling, "truncate_prompt_tokens"):
+            sampling.truncate_prompt_tokens = params["max_length"]
+        elif is_cut:
+            options["tokenization_kwargs"] = {"truncate_prompt_tokens": params["max_length"]}
+        outputs = self._engine.generate(requests, sampling, use_tqdm=False, **options)
+        return [[_answer(each, is_cut)] for each in outputs]
 
     def _search(self, requests: list[dict[str, Any]], tokens: int, beams: int) -> list[list[Answer]]:
         search = BeamSearchParams(beams, tokens, ignore_eos=True, length_penalty=0.0)
@@ -65,10 +73,11 @@ class Backend:
         return {"prompt": text, "multi_modal_data": given} if given else {"prompt": text}
 
 
-def _answer(output: Any) -> Answer:
+def _answer(output: Any, is_cut: bool) -> Answer:
     tokens, steps = list(output.outputs[0].token_ids), output.outputs[0].logprobs or []
     return Answer(
         tokens,
         [step[token].logprob for token, step in zip(tokens, steps)],
         [sorted((each.logprob for each in step.values()), reverse=True)[:TOP] for step in steps],
+        prompt=list(output.prompt_token_ids) if is_cut else None,
     )

@@ -1,4 +1,4 @@
-"""What the Qwen-VL beam search bugs share: a small vocabulary, random pixels, and the checks."""
+"""Rows of a small vocabulary and random pixels, and the checks."""
 
 import inspect
 import math
@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 import torch
+from repro_workloads.generating.searching import plain_search
 
 import repro_probe as probe
-from tiny.beam_search import Tokens, plain_beam_search
 
+Tokens = list[int]
 Row = tuple[Tokens, dict[str, torch.Tensor]]
 """A prompt, and the model's inputs for its images or videos."""
 
@@ -87,10 +88,11 @@ def check(model: torch.nn.Module, rows: Sequence[Row], beams: int, output: Any) 
     first_logits = output.logits[0].chunk(len(rows))
     answers = output.sequences[:, _PROMPT_LENGTH:].chunk(len(rows))
     for row, logits, got in zip(rows, first_logits, answers, strict=True):
-        next_logits = partial(_next_logits, model, row)
-        gap = (logits - next_logits([])).abs().max().item()
+        gap = (logits - _next_logits(model, row, [])).abs().max().item()
         probe.check("every beam sees its own row's input", gap < 1e-3, f"logits differ by {gap:.2g}")
-        wanted = plain_beam_search(next_logits, beams, NEW_TOKENS, banned=MARKERS)
+        wanted = [
+            each for _, each in plain_search(partial(_next_logprobs, model, row), beams, NEW_TOKENS).beams
+        ]
         probe.check(
             "answers match a plain beam search", got.tolist() == wanted, f"{got.tolist()} != {wanted}"
         )
@@ -100,6 +102,12 @@ def _next_logits(model: torch.nn.Module, row: Row, answer: Tokens) -> torch.Tens
     tokens, visual = row
     _forget_positions(model)
     return model(**batch(model, [(tokens + answer, visual)]), use_cache=False).logits[0, -1]
+
+
+def _next_logprobs(model: torch.nn.Module, row: Row, answer: Tokens) -> torch.Tensor:
+    logprobs = _next_logits(model, row, answer).log_softmax(-1)
+    logprobs[list(MARKERS)] = -torch.inf
+    return logprobs
 
 
 def _forget_positions(model: torch.nn.Module) -> None:
