@@ -28,7 +28,7 @@ allowed:
 # where they fit. An engine names its own torch.
 requirements:
   transformers: [transformers, torch==2.8.0, torchvision, pillow]
-  swift: [ms-swift>=3.8, transformers, torch==2.8.0, torchvision, pillow]
+  swift: [ms-swift>=3.8, transformers, torch==2.8.0, torchvision, pillow, qwen-vl-utils]
   vllm: [vllm>=0.7.3, transformers, torch, torchvision, pillow, setuptools]
   sglang: [sglang>=0.5.5, transformers, torch, torchvision, pillow]
 preload: [torch, torch._dynamo]

@@ -15,6 +15,7 @@ from harness.verdict.signature import EXIT, matches, signature_of
 
 _NEEDS_GPU = ("NeedsGpu", "NoKernel")
 
+
 def judge_run(seen: Observation, config: Config, signature: Signature | None) -> Judgement:
     """By itself. `Judge` adds whether it got as far as `before`."""
     failures, tolerated = find_failures(seen)
@@ -32,7 +33,7 @@ def judge_run(seen: Observation, config: Config, signature: Signature | None) ->
     checks = checks | {each.check.name: each.check for each in reversed(failures) if each.check}
     run = Judgement(outcome="pass", checks=tuple(checks.values()), stacks=stacks_at_timeout(seen))
     run = _ending(seen, failures, run, config.timeout)
-    if config.workload and run.outcome == "error" and run.error and run.error.type in _NEEDS_GPU:
+    if config.workload and run.outcome == "error" and run.error and run.error.type.endswith(_NEEDS_GPU):
         return structs.replace(run, outcome="skipped")  # as is any other cell of a sweep that cannot run
     shows_hang = not config.hang or bool(stuck_places(seen))
     if (

@@ -19,6 +19,7 @@ _ARGUMENTS = {
     **dict.fromkeys(["prefill_attention_backend", "decode_attention_backend"]),
     **dict.fromkeys(["disable_cuda_graph", "disable_overlap_schedule", "disable_custom_all_reduce"], True),
     "enable_torch_compile": False,
+    "disable_fast_image_processor": True,  # SGLang would run it on CUDA
 }
 
 

@@ -49,6 +49,9 @@ def vision_tokens(config: Section) -> SpecialTokens:
     tokens.video = _framed(spelt.get("video_token", ""), "video", roles, tokens, expanded)
     tokens.names.pop("feature_token", None)
     tokens.feature = feature
+    # An engine hands the processor a tokenizer of the class that is named. This one reads bytes as ours does.
+    if "Qwen2TokenizerFast" in (getattr(type(processor), "tokenizer_class", None) or ()):
+        tokens.tokenizer_class = "Qwen2TokenizerFast"
     return tokens
 
 

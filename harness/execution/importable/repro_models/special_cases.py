@@ -108,7 +108,7 @@ DEFAULTS: dict[str, Section] = {
     "ovis2": {"hidden_size": 4096, "vocab_size": 151936},
     "qwen2_5_omni_thinker": {"vision_start_token_id": 151652, "vision_config.hidden_size": 1280},
     "qwen2_5_vl": {"vision_config.hidden_size": 1280},
-    "qwen2_vl": {"vision_config.hidden_size": 8192},
+    "qwen2_vl": {"vision_config.hidden_size": 8192, "vision_config.in_chans": 3},  # SGLang reads the last
     "qwen3_omni_moe_thinker": {"vision_start_token_id": 151652},
     "qwen4_exp_text": {
         **{"indexer_n_heads": 4, "indexer_kv_heads": 1, "indexer_head_dim": 256},

@@ -20,6 +20,7 @@ class SpecialTokens:
     image: str = ""  # what stands for an image in a prompt
     video: str = ""
     feature: str = ""  # what the model replaces with an image's features
+    tokenizer_class: str = "PreTrainedTokenizerFast"
 
     def place(self, token: str, token_id: int) -> str:
         """Give the token that id, and return whichever token has it: two roles may share one."""
@@ -84,7 +85,7 @@ def write_tokenizer(folder: Path, tokens: SpecialTokens, size: int) -> dict[str,
     core.add_special_tokens(special)
     core.save(str(folder / "tokenizer.json"))
     settings = {
-        "tokenizer_class": "PreTrainedTokenizerFast",
+        "tokenizer_class": tokens.tokenizer_class,
         "model_input_names": ["input_ids", "attention_mask"],
         "clean_up_tokenization_spaces": False,
         "chat_template": chat_template(tokens),

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
+import torch
+
 from repro_workloads.generating import NotPromised
 from repro_workloads.generating.backends import TOP, Answer
 from repro_workloads.generating.backends.transformers import drop_own_taste
@@ -22,13 +24,10 @@ class Backend:
         if params["inputs"] == "video":
             raise NotPromised("ms-swift samples a video's frames by rules of its own, so no reference fits")
         self._reference = reference
-        self._engine = swift_api("PtEngine" if find_spec("swift.llm") else "TransformersEngine")(
-            reference.path,
-            model_type=names["model_type"],
-            torch_dtype=reference.model.dtype,
-            device_map=str(reference.model.device),
-            max_batch_size=params["batch_size"],
-        )
+        self._engine = _engine(reference, names["model_type"])
+        self._template = getattr(self._engine, "default_template", None) or self._engine.template
+        if hasattr(self._template, "image_token_id"):  # the published one, where a stand-in may have another
+            self._template.image_token_id = getattr(config, "image_token_id", self._template.image_token_id)
         self.dtype = self._engine.model.get_input_embeddings().weight.dtype
         self.banned: Sequence[int] = reference.special
         drop_own_taste(self._engine.generation_config)
@@ -37,16 +36,15 @@ class Backend:
     def answer(
         self, prompts: Sequence[Prompt], tokens: int, beams: int = 1, scored: bool = True
     ) -> list[list[Answer]]:
-        params = self._reference.params
-        template = getattr(self._engine, "default_template", None) or self._engine.template
+        params, template = self._reference.params, self._template
         is_cut = params["truncation"] != "none"
         template.max_length = params["max_length"] if is_cut else None
         template.truncation_strategy = params["truncation"] if is_cut else "raise"
-        self._engine.generation_config.num_return_sequences = beams
         config = swift_api("RequestConfig")(
             max_tokens=tokens,
             temperature=0,
             num_beams=beams,
+            n=beams,
             length_penalty=0.0 if beams > 1 else 1.0,
             logprobs=scored and beams == 1,  # under beams, those of a step belong to another beam
             top_logprobs=TOP,
@@ -54,6 +52,22 @@ class Backend:
         )
         responses = self._engine.infer(list(map(_request, prompts)), config, use_tqdm=False)
         return [[_answer(choice, each.prompt_token_ids) for choice in each.choices] for each in responses]
+
+
+def _engine(reference: Reference, model_type: str) -> Any:
+    try:
+        return swift_api("PtEngine" if find_spec("swift.llm") else "TransformersEngine")(
+            reference.path,
+            model_type=model_type,
+            torch_dtype=getattr(torch, reference.params["dtype"]),
+            device_map=str(reference.model.device),
+            max_batch_size=reference.params["batch_size"],
+        )
+    except ImportError as error:
+        needed, is_unfit, _ = str(error).partition(" is required for a normal functioning")
+        if is_unfit:
+            raise NotPromised(f"for this model ms-swift needs {needed}; add it with --with") from error
+        raise
 
 
 def _request(prompt: Prompt) -> Any:
