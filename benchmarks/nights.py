@@ -29,6 +29,7 @@ def write_night(
     message: str = "division by zero",
     check: str = "mean is right",
     cpu: str = "a made-up CPU",
+    models: tuple[str, ...] = (),
     **record: Any,
 ) -> Path:
     """Append one comparison and its runs. `states` gives `before` (reproduced or passes) and each verdict."""
@@ -61,6 +62,7 @@ def write_night(
             **{"kind": "run", "side": name, "control": False, "repeat": 0, "seed": 0, "patches": ()},
             "config": {"title": "The mean of nothing", LATEST: ["toy"]},
             "packages": {"toy": "0.1"} if name == BEFORE and LATEST in states else packages,
+            "models": models,
             "lock": digest(str(packages), name),
             "throughput": samples if outcome == "pass" else None,
         }

@@ -66,7 +66,7 @@ def compare(scenario: Scenario, session: Session, judge: Judge | None = None) ->
         view = held.enter_context(session.views.take(scenario.folder)) if scenario.config.uses_shell else None
         judge = judge or Judge(scenario.config.signature)
         built = [each for each in ready.values() if isinstance(each, Environment)]
-        checkpoints = Checkpoints(built, scenario.folder, session.cache, devices.gpus)
+        checkpoints = Checkpoints(built, scenario.folder, session.cache, devices.gpus, scenario.model_copies)
         recorder = _Recorder(scenario, session, placement.device, devices, judge, view, checkpoints)
         for planned in plan(scenario, recorder.runs, recorder.outputs):
             recorder.run(planned, ready[planned.side.name])

@@ -83,3 +83,5 @@ variants:
   # The report names no checkpoint or GPU count; the crash is in the dataset, before any GPU is used.
   - when: {scale: full}
     set: {gpus: 1, stand_ins: [], params: {dtype: bfloat16}, timeout: 3600}
+  - when: {scale: dummy}
+    set: {gpus: 0}

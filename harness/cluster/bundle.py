@@ -22,6 +22,7 @@ _PYTEST_FILES = ("conftest.py", "__init__.py", "pytest.ini", "pyproject.toml", "
 class Bundle:
     scenario: Scenario
     files: dict[Path, bytes]
+    model_sources: dict[str, Path]
 
     @classmethod
     def of(cls, scenario: Scenario, results: Path) -> "Bundle":
@@ -38,8 +39,9 @@ class Bundle:
         )
         seen_by_shell = _files_for_shell(scenario, results) if scenario.config.uses_shell else ()
         beside = _files_in(folder, results)
-        sources = (scenario.folder / each for each in scenario.config.shrunk.values())
-        of_models = (path for source in sources for path in describing_files(source))
+        local = {each: scenario.folder / Path(each).expanduser() for each in scenario.config.shrunk.values()}
+        sources = {source: path for source, path in local.items() if describing_files(path)}
+        of_models = (path for source in sources.values() for path in describing_files(source))
         sizes, total = {}, 0
         for path in chain(scripts, beside, seen_by_shell, of_models, above, shared, locks):
             if path.is_file() and path not in sizes:
@@ -50,7 +52,7 @@ class Bundle:
                     f"{folder}: over {MAX_BYTES >> 20} MiB to send; give the script a folder of its own"
                     ", and name large data by a path that the workers have"
                 )
-        return cls(scenario, {path: path.read_bytes() for path in sorted(sizes)})
+        return cls(scenario, {path: path.read_bytes() for path in sorted(sizes)}, sources)
 
     def unpack(self, cache: Cache) -> Scenario:
         """The scenario, with its paths under a copy of the files."""
@@ -71,6 +73,7 @@ class Bundle:
             folder=moved(self.scenario.folder),
             import_paths=tuple(map(moved, self.scenario.import_paths)),
             sides=tuple(map(moved_side, self.scenario.sides)),
+            model_copies={source: moved(path) for source, path in self.model_sources.items()},
         )
 
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,11 +48,13 @@ class Checkpoints:
     """Where a relative source starts."""
     cache: Cache
     gpus: Sequence[Gpu] = ()
+    copies: Mapping[str, Path] = field(default_factory=dict)
+    """Sources that lie elsewhere than they say."""
     used: dict[str, Checkpoint] = field(default_factory=dict)
     """By source."""
 
     def get(self, source: str, config: Config) -> Checkpoint:
-        builder, local = self._oldest(), self.folder / Path(source).expanduser()
+        builder, local = self._oldest(), self.copies.get(source) or self.folder / Path(source).expanduser()
         is_local = os.path.exists(local)  # noqa: PTH110 (pathlib's raises for a long name)
         options = ["--scale", config.model_scale, "--seed", str(config.seed)]
         if config.model_scale == "dummy" and (layers := config.job_parameters.get("layers")):

@@ -182,6 +182,8 @@ class Config(Settings, frozen=True):
     keep: tuple[str, ...] = ()
     compare: tuple[str, ...] = ()
     shrink: tuple[str, ...] = ()
+    dummy_as_full: bool = False
+    """The script runs as it does at `scale=full`, and its `model.path` resolves to the dummy checkpoint."""
     latest: tuple[str, ...] = ()
     locks: str = "locks"
     needs_lock: bool = True
@@ -235,6 +237,10 @@ class Config(Settings, frozen=True):
         return self.scale.downloads and not self.shrunk
 
     @property
+    def uses_model_path(self) -> bool:
+        return self.scale.downloads or self.dummy_as_full
+
+    @property
     def looks_for_hang(self) -> bool:
         return self.hang or bool(self.signature and self.signature.hang)
 
@@ -242,13 +248,13 @@ class Config(Settings, frozen=True):
     def parameters(self) -> dict[str, Any]:
         """Everything that tells one cell of a bug from another."""
         groups = {group: option.name for group in GROUPS if (option := getattr(self, group))}
-        path = {"model.path": self.model.path} if self.model and self.scale.downloads else {}
+        path = {"model.path": self.model.path} if self.model and self.uses_model_path else {}
         return {**groups, **path, **self.params, "seed": self.seed}
 
     @property
     def job_parameters(self) -> dict[str, Any]:
         """What the script reads. A workload's keys are given even where they are no parameters."""
-        return self.parameters | self.workload
+        return self.parameters | self.workload | ({"scale": "full"} if self.dummy_as_full else {})
 
     @property
     def model_source(self) -> str:

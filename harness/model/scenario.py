@@ -123,6 +123,8 @@ class Scenario:
     """In a sweep, the values of the swept keys."""
     with_settings: dict[tuple[str, ...], tuple[Config, Config | None]] = field(default_factory=dict)
     """The config and the control under each side's `settings`."""
+    model_copies: dict[str, Path] = field(default_factory=dict)
+    """On a worker: where its copy of each local source of a checkpoint lies."""
     users_variables: tuple[str, ...] = ()
     """The names of those that were set where the request was made."""
 

@@ -26,6 +26,7 @@ from harness.scenario.catalog import BUILTIN, Bug, Catalog, read_yaml
 from harness.scenario.validation import typed
 
 _HYDRA_IN_USE = threading.Lock()
+_DUMMY_AS_FULL = {"dummy_as_full": True, "shrink": ["${model.path}"]}
 _FOR_THE_SHELL = re.compile(r"(?<!\\)\$\{(?!\w+\.\w|seed\})")
 
 
@@ -48,6 +49,11 @@ def variants(bug: Bug) -> tuple[Variant, ...]:
     return typed(bug.document.get("variants", []), tuple[Variant, ...], "variants")
 
 
+def has_full_set_up(bug: Bug) -> bool:
+    """Whether it says how to run with the real checkpoint of its `model`."""
+    return "model" in default_groups(bug) and any(each.when.get("scale") == "full" for each in variants(bug))
+
+
 def compose_config(catalog: Catalog, bug: Bug, values: Mapping[str, Any]) -> dict[str, Any]:
     """The bug's config as plain data. `values` holds overrides whose keys are known to exist."""
     groups = {group: values.get(group, option) for group, option in default_groups(bug).items()}
@@ -62,10 +68,14 @@ def compose_config(catalog: Catalog, bug: Bug, values: Mapping[str, Any]) -> dic
             **values,
             **groups,
         }
+        states = [state]
+        if groups["scale"] == "dummy" and has_full_set_up(bug) and not body.get("shrink"):
+            states.append(state | {"scale": "full"})
+            config = cast(DictConfig, OmegaConf.merge(config, _DUMMY_AS_FULL))
         for variant in variants(bug):
             for key in variant.when.keys() - state.keys():
                 raise InputError(f"variants: {unknown('parameter', key, state)}")
-            if all(state[key] == value for key, value in variant.when.items()):
+            if any(variant.when.items() <= each.items() for each in states):
                 config = cast(DictConfig, OmegaConf.merge(config, _with_shell_variables(variant.set)))
         config = config.copy()
         for key in values.keys() - groups.keys():

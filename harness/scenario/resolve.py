@@ -14,7 +14,7 @@ from harness.errors import InputError, unknown
 from harness.model import GROUPS, SETTINGS, VARIABLES, CheckRequest, Config, Request, Scenario, Settings
 from harness.scenario.catalog import Bug, Catalog
 from harness.scenario.commands import code_in, named_paths
-from harness.scenario.compose import compose_config, default_groups, variants
+from harness.scenario.compose import compose_config, default_groups, has_full_set_up, variants
 from harness.scenario.models import require_sources
 from harness.scenario.overrides import Override, parse_overrides
 from harness.scenario.sides import declared_sides, is_setting, repeatable
@@ -94,8 +94,10 @@ def _resolve(
     commands = [text for text in (config.command, config.serve) if text]
     texts = [*commands, *([code_in(script)] if script else ())]
     texts += map(code_in, named_paths(texts, folder) if config.uses_shell else ())
-    if "model.path" in values and not config.scale.downloads:
+    if "model.path" in values and not config.uses_model_path:
         raise InputError("model.path: the tiny scale builds its own model; add scale=full")
+    if values.get("layers") and "layers" not in plain.params and config.model_scale != "dummy":
+        raise InputError("layers: cuts the depth of a dummy checkpoint; add scale=dummy")
     if "python" in values and not config.host_python:
         raise InputError("python: names the interpreter for env=host; add env=host")
     changed = swept | {key for key in values if values[key] != defaults.get(key)}
@@ -196,7 +198,8 @@ def _control(catalog: Catalog, bug: Bug, config: Config, values: Mapping[str, An
 def _defaults(config: Config) -> dict[str, Any]:
     """Each key that can be overridden, and its value."""
     path = {"model.path": config.model.path} if config.model else {}
-    return {**config.parameters, **path, **{name: getattr(config, name) for name in SETTINGS}}
+    layers = {"layers": 0} if config.model or config.shrink else {}
+    return {**layers, **config.parameters, **path, **{name: getattr(config, name) for name in SETTINGS}}
 
 
 def _check_values(bug: Bug, config: Config, values: Mapping[str, Any]) -> None:
@@ -208,6 +211,8 @@ def _check_values(bug: Bug, config: Config, values: Mapping[str, Any]) -> None:
     }
     if "scale" in values and (config.shrink or "probe.model(" in code_in(bug.folder / config.script)):
         allowed["scale"] += ["tiny", "dummy", "full"]
+    elif has_full_set_up(bug):
+        allowed["scale"].append("dummy")
     for key, value in values.items():
         if key.startswith(VARIABLES):
             _check_variable(key, value)

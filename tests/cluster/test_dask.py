@@ -5,10 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from harness.cluster.bundle import Bundle
+from harness.environment.cache import Cache
 from harness.model import CheckRequest
 from harness.selection import select_one
 from support import tool, toy
@@ -128,6 +130,19 @@ def test_a_test_takes_the_conftest_above_it_along(lab):
     script = lab.write("project/tests/test_it.py", "def test_it(): pass")
     scenario = select_one(CheckRequest(script=str(script), before=("toy==1.0",)))
     assert above in Bundle.of(scenario, lab.root / "results").files
+
+
+def test_a_worker_gets_what_a_local_model_is_built_from(lab):
+    config = lab.write("elsewhere/big/config.json", "{}")
+    lab.write("elsewhere/big/model.safetensors", "weights")
+    script = lab.write("project/bug.py", "")
+    request = CheckRequest(script=str(script), before=("toy==1.0",), shrink=(f"a/b={config.parent}", "qwen2"))
+    with closing(Cache(lab.root / "worker")) as cache:
+        [(source, copy)] = (
+            Bundle.of(select_one(request), lab.root / "results").unpack(cache).model_copies.items()
+        )
+    assert (source, [each.name for each in copy.iterdir()]) == (str(config.parent), ["config.json"])
+    assert copy.is_relative_to(lab.root / "worker")
 
 
 def test_an_interrupt_keeps_what_had_finished_behind_a_slow_cell(lab, cluster):

@@ -25,6 +25,14 @@ def install() -> None:
     after("intel_extension_for_pytorch.llm.modules", _supply_as_ipex)
     for name in ("vllm.attention.backends.torch_sdpa", "vllm.v1.attention.backends.cpu_attn"):
         limits.guard(f"{name}:TorchSDPABackendImpl.forward", lambda own, *_: own.need_mask, "a masked layer")
+    limits.guard(
+        "vllm.engine.arg_utils:EngineArgs._is_v1_supported_oracle", _lacks_window, "a sliding window"
+    )
+
+
+def _lacks_window(_: Any, model: Any) -> bool:
+    """It would fall back to an older engine, and fail there."""
+    return sys.modules["vllm"].__version_tuple__[:3] <= (0, 11, 0) and bool(model.get_sliding_window())
 
 
 def _choose_cpu(platforms: Any) -> None:
@@ -39,8 +47,6 @@ def _adapt(platform: Any) -> None:
             is_quantised = model.quantization or config.cache_config.cache_dtype != "auto"
             if is_quantised or config.speculative_config or getattr(model, "use_mla", False):
                 limits.refuse("quantisation, speculative decoding or latent attention")
-            if sys.modules["vllm"].__version_tuple__[:3] <= (0, 11, 0) and model.get_sliding_window():
-                limits.refuse("a sliding window")  # 0.11.0 would fall back to an engine that is gone
             model.enforce_eager = True
             # Room for one sequence of the greatest length, in whole GiB, and not a share of all memory.
             width = model.get_total_num_kv_heads() * model.get_head_size() * model.dtype.itemsize

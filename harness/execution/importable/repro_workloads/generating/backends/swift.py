@@ -24,7 +24,7 @@ class Backend:
         if params["inputs"] == "video":
             raise NotPromised("ms-swift samples a video's frames by rules of its own, so no reference fits")
         self._reference = reference
-        self._engine = _engine(reference, names["model_type"])
+        self._engine = _engine(reference, names)
         self._template = getattr(self._engine, "default_template", None) or self._engine.template
         if hasattr(self._template, "image_token_id"):  # the published one, where a stand-in may have another
             self._template.image_token_id = getattr(config, "image_token_id", self._template.image_token_id)
@@ -54,11 +54,13 @@ class Backend:
         return [[_answer(choice, each.prompt_token_ids) for choice in each.choices] for each in responses]
 
 
-def _engine(reference: Reference, model_type: str) -> Any:
+def _engine(reference: Reference, names: dict[str, str]) -> Any:
+    is_release_3 = find_spec("swift.llm") is not None
     try:
-        return swift_api("PtEngine" if find_spec("swift.llm") else "TransformersEngine")(
+        return swift_api("PtEngine" if is_release_3 else "TransformersEngine")(
             reference.path,
-            model_type=model_type,
+            model_type=names["model_type"],
+            **({} if is_release_3 else {"template_type": names["template"]}),
             torch_dtype=getattr(torch, reference.params["dtype"]),
             device_map=str(reference.model.device),
             max_batch_size=reference.params["batch_size"],
