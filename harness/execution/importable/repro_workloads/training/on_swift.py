@@ -18,6 +18,8 @@ class Backend:
         if not (names := swift_names(config)):
             probe.skip(f"this ms-swift has no model of the architecture {type(base.model).__name__}")
         self.model = {"model": probe.model(), "torch_dtype": probe.params["dtype"], "use_hf": True, **names}
+        if swift_api("TEMPLATE_MAPPING", "swift.template")[names["template"]].default_system:
+            self.model["system"] = ""  # it may be many times as long as the rows
 
     def train(self, job: Job) -> None:
         dataset = f"{job.arguments['output_dir']}.jsonl"
