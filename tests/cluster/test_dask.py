@@ -132,12 +132,13 @@ def test_a_test_takes_the_conftest_above_it_along(lab):
     assert above in Bundle.of(scenario, lab.root / "results").files
 
 
-def test_a_worker_gets_what_a_local_model_is_built_from(lab):
+def test_a_worker_gets_what_a_local_model_is_built_from(lab, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE_DIR", str(lab.root / "worker"))
     config = lab.write("elsewhere/big/config.json", "{}")
     lab.write("elsewhere/big/model.safetensors", "weights")
     script = lab.write("project/bug.py", "")
     request = CheckRequest(script=str(script), before=("toy==1.0",), shrink=(f"a/b={config.parent}", "qwen2"))
-    with closing(Cache(lab.root / "worker")) as cache:
+    with closing(Cache()) as cache:
         [(source, copy)] = (
             Bundle.of(select_one(request), lab.root / "results").unpack(cache).model_copies.items()
         )
