@@ -13,7 +13,7 @@ from harness.execution.machine import this_machine
 _ALL: tuple[Callable[[Path], Iterator[Figure]], ...] = (
     *(overhead.start_up, overhead.overhead, overhead.observer, building.build, building.second_side),
     *(sweeps.sweep, sweeps.growth, noise.noise, history.shifts, history.dashboard),
-    architectures.architectures,
+    *(architectures.architectures, architectures.generate_sweep),
 )
 BENCHMARKS = {each.__name__: each for each in _ALL}
 

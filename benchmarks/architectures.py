@@ -2,8 +2,11 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
+import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -44,4 +47,25 @@ def architectures(scratch: Path) -> Iterator[Figure]:
         f"{passed} of {len(results)}, {passed / len(results):.1%}, in {seconds:.0f} s of CPU time",
         "at least 90%",
         passed >= 0.9 * len(results),
+    )
+
+
+def generate_sweep(scratch: Path) -> Iterator[Figure]:
+    """With the packages installed, and no checkpoint built yet."""
+    listing = scratch / "listing.py"
+    listing.write_text(
+        "import repro_models.kinds as k; open('types', 'w').write(' '.join(k.generating_types()))"
+    )
+    harness.check(listing, before="transformers", requirements=PACKAGES[1:4], keep="types", results=scratch)
+    models = random.Random(0).sample(sorted(next(scratch.rglob("types")).read_text().split()), 100)
+    keys = [f"model={','.join(models)}", f"seed={random.randrange(2**31)}"]
+    started = time.perf_counter()
+    cells = harness.check("generate", before="transformers", overrides=keys, results=scratch)
+    minutes = (time.perf_counter() - started) / 60
+    outcomes = Counter(cell.sides["before"].outcome for cell in cells)
+    yield Figure(
+        "generate on 100 architectures",
+        f"{minutes:.1f} min; {', '.join(f'{count} {outcome}' for outcome, count in outcomes.most_common())}",
+        "under 15 min",
+        minutes < 15,
     )

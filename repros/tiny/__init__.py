@@ -1,1 +1,1 @@
-"""Small seeded models, tokenizers and images that stand in for checkpoints and data sets."""
+"""Stand-ins for what `probe.model` cannot give: a published chat template or layout, or a narrower model."""

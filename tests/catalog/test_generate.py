@@ -1,6 +1,7 @@
-"""The `generate` workload, on real releases of transformers."""
+"""The `generate` workload, on real releases of each backend."""
 
 import difflib
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +30,20 @@ FAULTS = {
         "shard[tensor] = 2 * state_dict[tensor].contiguous()",
     ),
 }
+SAME_AS_TRANSFORMERS = "log-probabilities equal those of transformers"
+FAULTS_OF_BACKENDS = {
+    "ms-swift==3.9.0": (
+        "swift/llm/infer/infer_engine/pt_engine.py",
+        "torch.log_softmax(logits[i], -1)",
+        "torch.log_softmax(1.05 * logits[i], -1)",
+    ),
+    "vllm==0.11.0": (
+        "vllm/model_executor/models/qwen2.py",
+        "base=self.rope_theta,",
+        "base=2 * self.rope_theta,",
+    ),
+    "sglang==0.5.5.post3": ("sglang/srt/models/qwen2.py", "base=rope_theta,", "base=2 * rope_theta,"),
+}
 
 
 def check(tmp_path, *keys, **options):
@@ -46,13 +61,63 @@ def test_it_tells_the_broken_release_from_the_fixed(tmp_path):
 
 @slower
 @pytest.mark.parametrize(
-    ("model", "before", "after"), [("qwen2_5_vl", "4.55.4", "4.56.0"), ("qwen3_vl", "4.57.6", "5.0.0")]
+    ("keys", "before", "after", "fault"),
+    [
+        ("model=llama num_beams=2", "4.53.3", "4.54.0", "beams end as they do alone"),
+        ("model=llava_next inputs=image", "4.43.4", "4.44.0", "every tile of a picture is seen"),
+        ("model=qwen3_5", "5.5.4", "5.6.0", "saving and reloading change nothing"),
+        ("model=qwen3_5 dtype=bfloat16", "5.11.0", "5.12.0", "the text half alone has the dtype asked for"),
+        ("model=qwen3_vl inputs=video num_beams=2", "4.57.6", "5.0.0", "RuntimeError"),
+        # In 4.56.0 a padded row fails as well: the padding is taken off its positions twice.
+        ("model=qwen2_5_vl inputs=video num_beams=2 batch_size=1", "4.55.4", "4.56.0", "TypeError"),
+    ],
 )
-def test_it_finds_the_crashes_of_beams_on_a_video(tmp_path, model, before, after):
-    # In 4.56.0 a padded row of Qwen2.5-VL fails as well: the padding is taken off its positions twice.
-    keys = (f"model={model}", "inputs=video", "num_beams=2", "batch_size=1")
-    [found] = check(tmp_path, *keys, before=f"transformers=={before}", after=f"transformers=={after}")
-    assert (found.sides["before"].outcome, found.sides["after"].verdict) == ("crash", "fixed"), found.sides
+def test_it_finds_the_catalogs_bugs(tmp_path, keys, before, after, fault):
+    [found] = check(tmp_path, *keys.split(), before=f"transformers=={before}", after=f"transformers=={after}")
+    assert (found.signature.check or found.signature.type) == fault
+    assert found.sides["after"].verdict == "fixed", found.sides
+
+
+@slower
+def test_a_fix_that_drops_a_videos_time_steps_is_a_mask(tmp_path):
+    keys = ("model=qwen2_5_vl", "inputs=video", "num_beams=2", "batch_size=1")
+    patches = sorted(Path(__file__).parent.glob("fixes/qwen25vl-video-beams-crash/masked/*.patch"))
+    [found] = check(tmp_path, *keys, before="transformers==4.55.4", after=patches)
+    assert [side.verdict for side in found.sides.values()] == [None, "masked", "masked"]
+
+
+@slower
+@pytest.mark.parametrize("keys", ["model=qwen2", "model=qwen2_vl inputs=image pictures=2"])
+@pytest.mark.parametrize("backend", ["swift", "vllm", "sglang"])
+def test_each_backend_gives_the_log_probabilities_of_transformers(tmp_path, backend, keys):
+    options = {"before": "transformers==4.57.1", "requirements": "qwen-vl-utils<0.0.12"}
+    [found] = check(tmp_path, *keys.split(), f"backend={backend}", **options)
+    before = found.sides["before"]
+    assert before.outcome == "pass", before.failure
+    assert SAME_AS_TRANSFORMERS in [each.name for each in before.checks]
+
+
+@slower
+@pytest.mark.parametrize("release", FAULTS_OF_BACKENDS)
+def test_a_fault_in_a_backend_is_found(tmp_path, monkeypatch, release):
+    monkeypatch.chdir(tmp_path)
+    file, old, new = FAULTS_OF_BACKENDS[release]
+    backend = file.partition("/")[0]
+    keys = ("model=qwen2", f"backend={backend}")
+    (tmp_path / "fault.patch").write_text(patch_of(tmp_path, release, file, old, new, keys[1]))
+    [found] = check(tmp_path, *keys, before=release, after="fault.patch")
+    after = found.sides["after"]
+    assert (after.verdict, after.failed_checks[0].name) == ("regressed", SAME_AS_TRANSFORMERS), after
+
+
+@slower
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [("backend=sglang num_beams=2", "no beam search"), ("backend=vllm model=mistral", "run this on a GPU")],
+)
+def test_what_a_backend_cannot_run_is_skipped(tmp_path, keys, reason):
+    [found] = check(tmp_path, *keys.split(), before="transformers==4.57.1")
+    assert (found.sides["before"].outcome, reason in found.sides["before"].failure) == ("skipped", True)
 
 
 @slower
@@ -61,7 +126,7 @@ def test_checks_can_fail(tmp_path, monkeypatch):
     patches = []
     for number, (file, old, new) in enumerate(FAULTS.values()):
         patches.append(tmp_path / f"{number}.patch")
-        patches[-1].write_text(patch_of(tmp_path, file, old, new))
+        patches[-1].write_text(patch_of(tmp_path, RELEASE, f"transformers/{file}", old, new))
     [found] = check(tmp_path, "model=llama", before=RELEASE, after=patches, expect="regressed")
     before, *sides = found.sides.values()
     assert before.outcome == "pass"
@@ -71,15 +136,21 @@ def test_checks_can_fail(tmp_path, monkeypatch):
 
 @slower
 def test_what_is_not_promised_is_skipped_by_name(tmp_path):
-    plain, half = check(tmp_path, "model=t5", "dtype=float32,bfloat16", "truncation=left", before=RELEASE)
+    plain, half = check(
+        tmp_path, "model=t5", "dtype=float32,bfloat16", "truncation=left", "num_beams=2", before=RELEASE
+    )
     assert [each.sides["before"].outcome for each in (plain, half)] == ["pass", "pass"]
-    assert (plain.notes, 'skipped "cached equals uncached"' in half.notes[0]) == ((), True)
+    assert (plain.notes, 'skipped "beam search equals a plain search"' in half.notes[0]) == ((), True)
 
 
-def patch_of(tmp_path, file, old, new):
+def patch_of(tmp_path, release, file, old, new, *overrides):
     """Made from the release's own file, which a job keeps."""
-    copy = f"cp $(python -c 'import importlib.util as u; print(u.find_spec(\"transformers\").submodule_search_locations[0])')/{file} ."
-    [found] = harness.check([copy], before=RELEASE, keep=file, results=tmp_path / "copies")
+    package, _, within = file.partition("/")
+    copy = f"cp $(python -c 'import importlib.util as u; print(u.find_spec(\"{package}\").submodule_search_locations[0])')/{within} own.py"
+    [found] = harness.check(
+        [copy], before=release, overrides=overrides, keep="own.py", results=tmp_path / "copies"
+    )
     text = next((tmp_path / "copies").glob(f"*/{found.sides['before'].kept[0]}")).read_text()
+    assert old in text
     lines = (each.splitlines(keepends=True) for each in (text, text.replace(old, new, 1)))
-    return "".join(difflib.unified_diff(*lines, f"a/transformers/{file}", f"b/transformers/{file}"))
+    return "".join(difflib.unified_diff(*lines, f"a/{file}", f"b/{file}"))
