@@ -95,7 +95,9 @@ def test_checks_can_fail(tmp_path, backend):
         patch.write_text(
             f"--- a/{file}\n+++ b/{file}\n@@ -{line} +{line} @@\n-{' ' * indent}{old}\n+{' ' * indent}{new}\n"
         )
-    [found] = check(tmp_path, f"backend={backend}", before=RELEASES[backend], after=patches, expect="regressed")
+    [found] = check(
+        tmp_path, f"backend={backend}", before=RELEASES[backend], after=patches, expect="regressed"
+    )
     before, *sides = found.sides.values()
     assert before.outcome == "pass", before
     for (name, *_), side in zip(faults.values(), sides, strict=True):
