@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -29,6 +29,7 @@ def write_night(
     message: str = "division by zero",
     check: str = "mean is right",
     cpu: str = "a made-up CPU",
+    method: Literal["best call", "all calls"] = "best call",
     models: tuple[str, ...] = (),
     **record: Any,
 ) -> Path:
@@ -56,7 +57,7 @@ def write_night(
             "checks": (Check(check, outcome == "pass", message),) if outcome in ("pass", "wrong") else (),
             "log": f"logs/{digest(name)}.log",
         }
-        samples = Throughput("means/s", tuple(rate * (1 - sample / 500) for sample in range(20)))
+        samples = Throughput("means/s", tuple(rate * (1 - sample / 500) for sample in range(20)), method)
         expected = {BEFORE: "reproduced", LATEST: None}.get(name, "fixed")
         run = {
             **{"kind": "run", "side": name, "control": False, "repeat": 0, "seed": 0, "patches": ()},

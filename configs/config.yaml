@@ -9,7 +9,7 @@ python: null # the interpreter for env=host; by default python3 on the PATH
 cores: 1 # held by a run without GPUs
 fork: true # import the modules under `preload` once, and fork each run from them
 timing_runs: 200 # at most this many processes for each side whose speed is compared
-timing_seconds: 10 # spend at most this long on them; max_slowdown lifts the limit, and a sweep spends none
+timing_seconds: 60 # spend at most this long on comparing it; max_slowdown lifts the limit, and a sweep spends none
 max_slowdown: null # percent; --fail-on-slowdown sets it
 keep_mb: 100 # megabytes of the files under `keep` that are stored for each run
 remote_code: false # whether building a checkpoint may run the code that a model ships

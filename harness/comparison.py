@@ -21,6 +21,7 @@ from harness.execution.job import run_job
 from harness.execution.leases import Busy
 from harness.execution.machine import this_machine
 from harness.execution.placement import Devices, hold, place
+from harness.execution.turns import Turns
 from harness.execution.variables import withheld
 from harness.execution.views import View
 from harness.model import (
@@ -42,6 +43,7 @@ from harness.redaction import Secrets
 from harness.schedule import Planned, plan
 from harness.session import Session
 from harness.text import digest
+from harness.timing import Round, plan_timing, run_round
 from harness.verdict.judge import Judge
 from harness.verdict.rules import worst
 from harness.verdict.summary import notes, side_results
@@ -70,6 +72,11 @@ def compare(scenario: Scenario, session: Session, judge: Judge | None = None) ->
         recorder = _Recorder(scenario, session, placement.device, devices, judge, view, checkpoints)
         for planned in plan(scenario, recorder.runs, recorder.outputs):
             recorder.run(planned, ready[planned.side.name])
+        for timed in plan_timing(scenario, recorder.runs):
+            if isinstance(timed, Round):
+                recorder.run_together(timed, ready)
+            else:
+                recorder.run(timed, ready[timed.side.name])
     return recorder.conclude(list(_left_out(ready)))
 
 
@@ -121,14 +128,25 @@ class _Recorder:
     notes: dict[str, None] = field(default_factory=dict)
 
     def run(self, planned: Planned, environment: Environment | Judgement) -> None:
-        config = self.scenario.config_of(planned.side, planned.control)
         if isinstance(environment, Environment):
             with progress.step(f"running {self.scenario.bug} {' '.join(planned.label)}"):
-                found = self._observe(planned, config, environment)
-        elif planned.control or planned.repeat:
-            return
-        else:
-            found = structs.asdict(environment)
+                self._record(planned, self._observe(planned, environment))
+        elif not (planned.control or planned.repeat):
+            self._record(planned, structs.asdict(environment))
+
+    def run_together(self, round_: Round, ready: Ready) -> None:
+        def start(planned: Planned, turns: Turns) -> dict[str, Any]:
+            return self._observe(planned, cast(Environment, ready[planned.side.name]), turns)
+
+        with progress.step(f"timing {self.scenario.bug}"):
+            found = run_round(self.scenario, round_, start)
+        # A side must not be blamed for what it met only beside another, such as a lock or a lack of memory.
+        if [each["outcome"] for each in found] == [run.outcome for run in round_.alone.values()]:
+            for planned, fields in zip(round_.runs, found, strict=True):
+                self._record(planned, fields)
+
+    def _record(self, planned: Planned, found: dict[str, Any]) -> None:
+        config = self.scenario.config_of(planned.side, planned.control)
         record = Run(
             **self._common(config),
             **found,
@@ -170,8 +188,11 @@ class _Recorder:
     def _secrets(self) -> Secrets:
         return Secrets.of(self.scenario)
 
-    def _observe(self, planned: Planned, config: Config, environment: Environment) -> dict[str, Any]:
+    def _observe(
+        self, planned: Planned, environment: Environment, turns: Turns | None = None
+    ) -> dict[str, Any]:
         """Run the script, and return the fields of its record."""
+        config = self.scenario.config_of(planned.side, planned.control)
         folder, resolved = self.session.folder, environment.resolved
         name = f"{self.scenario.bug}.{'.'.join(planned.label)}.{self.id[:8]}"
         log = f"logs/{name}.log"
@@ -197,7 +218,7 @@ class _Recorder:
         try:
             models = self.checkpoints.paths(config.shrunk.values(), config) if self.checkpoints else {}
             seen = run_job(
-                replace(job, checkpoints=self.checkpoints, models=models),
+                replace(job, checkpoints=self.checkpoints, models=models, turns=turns),
                 self.session.preloaders,
                 folder.path / log,
                 lambda files: kept.extend(self._keep(files, f"kept/{name}", planned)),

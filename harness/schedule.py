@@ -1,14 +1,14 @@
-"""The order of a comparison's runs. Sides take turns, so that a drift in speed meets them alike."""
+"""The order of the runs that judge. Sides take turns, so that a drift in speed meets them alike."""
 
-import time
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from harness.model import BEFORE, Purpose, Run, Scenario, Side
 from harness.verdict.outputs import Outputs, changes_of, must_stay
 from harness.verdict.rules import may_be_luck
-from harness.verdict.speed import MIN_PAIRS, is_precise
-from harness.verdict.summary import is_timed_on_control, runs_by_side, speed_of
+from harness.verdict.summary import runs_by_side
+
+T = TypeVar("T")
 
 _STEADY_RUNS = 6  # where a difference decides the verdict; elsewhere two will do
 
@@ -35,7 +35,6 @@ def plan(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> Iterator[
     yield from judging_runs(scenario)
     yield from _runs_for_steadiness(scenario, done, outputs)
     yield from _runs_against_luck(scenario, done)
-    yield from _timing_runs(scenario, done)
 
 
 def judging_runs(scenario: Scenario) -> list[Planned]:
@@ -44,7 +43,7 @@ def judging_runs(scenario: Scenario) -> list[Planned]:
         Planned(side, purpose, purpose == "control", repeat)
         for repeat in range(scenario.config.repeats)
         for purpose in purposes
-        for side in _in_turn(scenario.sides, repeat)
+        for side in in_turn(scenario.sides, repeat)
     ]
     if scenario.config.signature is None:  # it is still to be learnt from `before`
         runs.sort(key=lambda run: run.side.name != BEFORE)
@@ -71,35 +70,9 @@ def _runs_against_luck(scenario: Scenario, done: Sequence[Run]) -> Iterator[Plan
         unsure = [side for side in scenario.sides[1:] if may_be_luck(runs[BEFORE], runs[side.name])]
         if not unsure:
             return
-        for side in _in_turn([scenario.sides[0], *unsure], repeat):
+        for side in in_turn([scenario.sides[0], *unsure], repeat):
             yield Planned(side, "judging", False, repeat)
 
 
-def _timing_runs(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
-    """More processes of `before` and of each side that is right. How fast a wrong one is does not matter."""
-    config, control = scenario.config, is_timed_on_control(done)
-    timed = {run.side: run for run in done if run.control == control and run.throughput}
-    failed = {run.side for run in done if run.outcome != "pass"} - {BEFORE}
-    sides = [side for side in scenario.sides if side.name in timed.keys() - failed]
-    if BEFORE not in timed or len(sides) < 2:
-        return
-    budget = config.timing_seconds
-    if config.max_slowdown is not None:
-        budget = float("inf")
-    elif scenario.cell and "timing_seconds" not in scenario.overridden:
-        budget = 0
-    if sum(timed[side.name].seconds or 0 for side in sides) * (MIN_PAIRS - config.repeats) > budget:
-        return
-    end = time.monotonic() + budget
-    for repeat in range(config.repeats, config.timing_runs):
-        others = [
-            side for side in sides[1:] if not is_precise(speed_of(side.name, done), config.max_slowdown)
-        ]
-        if not others or (time.monotonic() >= end and (repeat >= MIN_PAIRS or not budget)):
-            return
-        for side in _in_turn([sides[0], *others], repeat):
-            yield Planned(side, "timing", control, repeat)
-
-
-def _in_turn(sides: Sequence[Side], repeat: int) -> Sequence[Side]:
+def in_turn(sides: Sequence[T], repeat: int) -> Sequence[T]:
     return sides[::-1] if repeat % 2 else sides

@@ -20,6 +20,7 @@ LAYERS = [
     ["environment"],
     ["execution"],
     ["session", "schedule", "selection", "authoring"],
+    ["timing"],
     ["comparison"],
     ["cluster", "bisecting"],
     ["launching"],

@@ -16,6 +16,7 @@ from harness.execution.checkpoints import Checkpoints
 from harness.execution.placement import Devices
 from harness.execution.preloading import Startup
 from harness.execution.programs import write_programs
+from harness.execution.turns import Turns
 from harness.execution.variables import IMPORTABLE, shared_folders, users_hub, variables
 from harness.execution.views import View
 from harness.model import STDOUT, Config, Scenario
@@ -39,6 +40,7 @@ class Job:
     """Builds those that the job asks for as it runs."""
     models: Mapping[str, Path] = field(default_factory=dict)
     """Those that are built already, by source."""
+    turns: Turns | None = None
 
     @property
     def startup(self) -> Startup:
@@ -96,6 +98,7 @@ def description_of(job: Job, scratch: Path, more_variables: Mapping[str, str] = 
         "device": "cuda" if job.devices.gpus else "cpu",
         "gpus": len(job.devices.gpus),
         "leased_gpus": list(filter(None, job.devices.cuda_visible_devices.split(","))),
+        "turns": job.turns and job.turns.address,
         "events": scratch / "events.jsonl",
     }
 

@@ -168,7 +168,7 @@ class _Reader:
             case "throughput":
                 if seen.throughput:
                     raise SetupError("probe.measure was called twice, and a run has one throughput")
-                seen.throughput = Throughput(event.name, event.samples)
+                seen.throughput = Throughput(event.name, event.samples, "all calls")
 
     def _incident(self, event: _Event, process: Process) -> None:
         if event.where == "test":

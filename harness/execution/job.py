@@ -99,7 +99,7 @@ class _Run:
         self._report: bytes | None = None
         """Empty if the supervisor was killed."""
         self._waited = 0.0
-        """For checkpoints. It counts neither against the timeout nor as the job's time."""
+        """For checkpoints and turns. It counts neither against the timeout nor as the job's time."""
 
     def observe(self, overlays: Sequence[Path]) -> Observation:
         job, scratch = self._job, self._preloader.scratch
@@ -114,6 +114,8 @@ class _Run:
         ):
             with supervisors_end, os.fdopen(jobs_end, "wb"):
                 self._supervisor = self._preloader.fork(overlays, supervisors_end.fileno(), jobs_end)
+            if job.turns:
+                job.turns.supervisor = self._supervisor
             ready_at = self._wait_for_end(deadline)
             timed_out = self._report is None
             samples = self._look() if timed_out else []
@@ -152,6 +154,7 @@ class _Run:
         while self._report is None and (left := deadline - time.monotonic()) > 0 and not is_over():
             if self._job.cancelled.is_set():
                 raise CancelledError  # closing the channel ends the job
+            began = time.monotonic()
             ready = select.select(
                 [output, channel, self._stdout.fileno()], [], [], min(left, _SAMPLE_SECONDS)
             )[0]
@@ -162,7 +165,11 @@ class _Run:
                 self._report = b""
                 with suppress(ConnectionError):
                     self._report = self._channel.recv(4096)
-            self._memory.sample(self._supervisor)
+            if self._job.turns and self._job.turns.is_taking_turns:
+                self._waited += (seconds := time.monotonic() - began)
+                deadline += seconds
+            else:
+                self._memory.sample(self._supervisor)
             deadline += self._answer_questions()
 
     def _take_stdout(self) -> None:

@@ -54,11 +54,12 @@ class Timing:
     """Those of the control, where it is what was timed."""
     models: tuple[str, ...] = ()
     """The sources of the checkpoints that the harness built for it."""
+    method: str = ""
 
     @property
     def work(self) -> object:
         """Only timings of the same work can be compared."""
-        return self.unit, self.params, self.models
+        return self.unit, self.params, self.models, self.method
 
 
 @dataclass(frozen=True, slots=True)
@@ -249,10 +250,10 @@ def _timing(side: SideResult, runs: Sequence[Run]) -> Timing | None:
     on_control = side.timed is side.control
     runs = [run for run in runs if run.control == on_control]
     timed = [run.throughput for run in runs if run.throughput]
-    spread = timed[0].samples if len(timed) == 1 else [each.value for each in timed] or [rate.value]
+    spread = timed[0].samples if len(timed) == 1 else [rate.value, *(each.value for each in timed)]
     params = json.dumps(runs[0].params, sort_keys=True) if runs and on_control else ""
-    models = runs[0].models if runs else ()
-    return Timing(rate.unit, rate.value, min(spread), max(spread), sys.intern(params), models)
+    models, method = runs[0].models if runs else (), timed[0].method if timed else ""
+    return Timing(rate.unit, rate.value, min(spread), max(spread), sys.intern(params), models, method)
 
 
 def _failure(ending: Summary) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from statistics import harmonic_mean
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -47,11 +48,12 @@ class Check(Struct, frozen=True):
 class Throughput(Struct, frozen=True):
     unit: str
     samples: Annotated[tuple[float, ...], Meta(min_length=1)]
+    method: Literal["best call", "all calls"] = "best call"
+    """Only older records have the first, in which a sample is one call. Now it is several, taken together."""
 
     @property
     def value(self) -> float:
-        """The best sample, as in `timeit`: other work on the machine only ever slows a call down."""
-        return max(self.samples)
+        return max(self.samples) if self.method == "best call" else harmonic_mean(self.samples)
 
 
 class Raised(Error, frozen=True):

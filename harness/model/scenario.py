@@ -1,5 +1,6 @@
 """A scenario and its sides: all that is needed to run one comparison."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -127,6 +128,13 @@ class Scenario:
     """On a worker: where its copy of each local source of a checkpoint lies."""
     users_variables: tuple[str, ...] = ()
     """The names of those that were set where the request was made."""
+
+    @property
+    def timing_budget(self) -> float:
+        """The seconds that may go into comparing speed."""
+        if self.config.max_slowdown is not None:
+            return math.inf
+        return 0 if self.cell and "timing_seconds" not in self.overridden else self.config.timing_seconds
 
     def config_of(self, side: Side, on_control: bool = False) -> Config:
         config, control = self.with_settings[side.settings] if side.settings else (self.config, self.control)

@@ -67,7 +67,8 @@ def outputs(side: SideResult) -> list[str]:
 
 def throughput(side: SideResult) -> str:
     control = side.timed.throughput if side.timed is side.control else None
-    text = f"control {rate(control)}" if control else rate(side.throughput) if side.throughput else ""
+    own = side.throughput if side.is_right or not control else None
+    text = "; ".join(filter(None, (rate(own) if own else "", f"control {rate(control)}" if control else "")))
     return f"{text}, {speed(side.speed)}" if side.speed and side.speed.interval else text
 
 

@@ -16,17 +16,23 @@ _PAIRS_TO_TRUST_A_WIDTH = 20
 
 
 def compare_speed(pairs: Sequence[tuple[float, float]]) -> Speed | None:
-    """Each pair is the throughput of `before` and of the side, in two processes that ran back to back.
+    """Each pair is a sample of the throughput of `before` and of the side, taken next to each other.
 
-    The process is the unit, as samples within one share its luck. The mean is trimmed (Tukey and
-    McLaughlin), as a noisy neighbour spoils a few pairs badly.
+    The mean is trimmed (Tukey and McLaughlin), as a noisy neighbour spoils a few pairs badly. So does a
+    side that stalls now and then. Where the plain mean is far from the trimmed one, it decides.
     """
     logs = [math.log(side / before) for before, side in pairs]
     if len(logs) < MIN_PAIRS:
         return Speed("unknown", math.exp(fmean(logs)), None, len(logs)) if logs else None
+    trimmed = _finding(logs, _TRIMMED)
+    is_far = abs(math.exp(fmean(logs)) - 1) >= _SAME_WITHIN
+    return _finding(logs, 0) if trimmed.change == "same" and is_far else trimmed
+
+
+def _finding(logs: Sequence[float], cut: float) -> Speed:
     from scipy.stats import mstats  # slow to import
 
-    low, high = map(math.exp, mstats.trimmed_mean_ci(logs, (_TRIMMED, _TRIMMED), alpha=1 - CONFIDENCE))
+    low, high = map(math.exp, mstats.trimmed_mean_ci(logs, (cut, cut), alpha=1 - CONFIDENCE))
     ratio = math.sqrt(low * high)
     if abs(ratio - 1) >= MIN_EFFECT and not low <= 1 <= high:
         return Speed("faster" if ratio > 1 else "slower", ratio, (low, high), len(logs))

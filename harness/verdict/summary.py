@@ -1,5 +1,6 @@
 """From a comparison's runs to each side's result, and what a reader should know besides."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median
@@ -19,7 +20,6 @@ from harness.model import (
     Side,
     SideResult,
     Sides,
-    Speed,
     Status,
     Summary,
     package_name,
@@ -27,7 +27,7 @@ from harness.model import (
 from harness.verdict import rules
 from harness.verdict.fit import verdict_on_newest
 from harness.verdict.outputs import Outputs, changes_of, must_stay
-from harness.verdict.speed import compare_speed
+from harness.verdict.speed import MIN_PAIRS, compare_speed
 
 
 def side_results(scenario: Scenario, runs: Sequence[Run], outputs: Outputs) -> Sides:
@@ -63,6 +63,8 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
         if side.failed_gate:
             unsure = "too little data, or too much noise, to gate on speed"
             yield f"{side.name}: {'slower than allowed' if side.status == Status.UNEXPECTED else unsure}"
+        if side.is_right and side.speed and side.speed.change == "unknown" and scenario.timing_budget:
+            yield f"{side.name}: its speed is unknown; {_what_would_settle(scenario, side, runs)}"
         if by_side[side.name].is_identical:
             yield f"{side.name}: its code is the same as that of {BEFORE}, so it cannot be a fix"
         if rules.may_be_luck(by_side[BEFORE], by_side[side.name]):
@@ -72,6 +74,25 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
                 f"{BEFORE} failed {before.failures} of {before.runs} runs, and this side none of {side.runs}"
             )
             yield f"{side.name}: {rates}, which rules out luck with 99% confidence"
+
+
+def _what_would_settle(scenario: Scenario, side: SideResult, runs: Sequence[Run]) -> str:
+    config = scenario.config
+    own = [run for run in runs if run.side == side.name and run.control == is_timed_on_control(runs)]
+    if len(own) >= config.timing_runs:
+        return f"timing_runs={config.timing_runs} allows too few runs, so raise it"
+    if config.max_slowdown is not None:
+        return (
+            "its calls vary too much, so try a quieter machine, or a workload that does the same in each call"
+        )
+    # Enough for a run of each side for each pair, as where they cannot take turns.
+    seconds = max(4 * config.timing_seconds, 4 * MIN_PAIRS * min(run.seconds or 0 for run in own))
+    why = (
+        "the samples vary too much"
+        if side.speed and side.speed.interval
+        else "there was no time for enough samples"
+    )
+    return f"{why}, so give timing_seconds={math.ceil(seconds)}"
 
 
 def _what_was_seen(config: Config) -> str:
@@ -103,17 +124,19 @@ def is_timed_on_control(runs: Sequence[Run]) -> bool:
     return bool(control) and not all(run.outcome == "pass" and run.throughput for run in main)
 
 
-def speed_of(side: str, runs: Sequence[Run]) -> Speed | None:
-    """Against `before`."""
+def speed_pairs(side: str, runs: Sequence[Run]) -> list[tuple[float, float]]:
+    """The samples of `before` and of the side that lay next to each other in time."""
     on_control = is_timed_on_control(runs)
     old, new = (
         {run.repeat: run.throughput for run in runs if (run.side, run.control) == (name, on_control)}
         for name in (BEFORE, side)
     )
-    pairs = ((old.get(repeat), rate) for repeat, rate in new.items())
-    return compare_speed(
-        [(one.value, two.value) for one, two in pairs if one and two and one.unit == two.unit]
-    )
+    both = [
+        (one, two) for repeat, two in new.items() if (one := old.get(repeat)) and two and one.unit == two.unit
+    ]
+    # Those taken in turns lie so much closer that the others would only add noise.
+    in_turns = [(one, two) for one, two in both if len(one.samples) > 1]
+    return [pair for one, two in in_turns or both for pair in zip(one.samples, two.samples, strict=False)]
 
 
 def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], outputs: Outputs) -> SideResult:
@@ -135,7 +158,7 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
         )
         given, outdated = told or "inconclusive", told is None
         status = rules.side_status(given, side.expect, scenario.exploring and not side.insists)
-        speed = speed_of(side.name, [*before, *runs])
+        speed = compare_speed(speed_pairs(side.name, [*before, *runs]))
         if scenario.config.max_slowdown is not None and given in ("fixed", "unaffected"):
             status = rules.worst([status, rules.speed_status(speed, scenario.config.max_slowdown)])
     old, new = before[0].packages, runs[0].packages
@@ -184,7 +207,7 @@ def _with_those_of_control(
 
 def _summary(runs: Sequence[Run], outputs: Sequence[OutputChange]) -> Summary:
     shown = runs[rules.representative([run.judgement for run in runs])]
-    rates = [run.throughput.value for run in runs if run.throughput]
+    rates = [sample for run in runs if run.throughput for sample in run.throughput.samples]
     return Summary(
         **structs.asdict(shown.judgement),
         throughput=Rate(median(rates), shown.throughput.unit) if shown.throughput else None,

@@ -115,6 +115,6 @@ def two_questions_each() -> int:
     return len(prompts)
 
 
-if not COLLIDE and judge.all_right:
+if judge.all_right:
     probe.measure("requests/s", two_questions_each)
 server.close()

@@ -62,7 +62,11 @@ def check(source: Prompt, limit: int, truncation: str, thorough: bool = False) -
         if not (judge.may_refuse() and is_refusal(error)):
             raise
         batches = []
-    return judge.check(batches[0] if batches and batches[0]["index"][0] == 0 else None, thorough)
+    batch = batches[0] if batches and batches[0]["index"][0] == 0 else None
+    is_right = judge.check(batch, thorough)
+    if source is reported and batch is not None and (is_right or len(source.ids) <= limit):
+        timed.append(rows)
+    return is_right
 
 
 def is_refusal(error: Exception) -> bool:
@@ -73,6 +77,7 @@ def is_refusal(error: Exception) -> bool:
 
 TRUNCATION, LIMIT, SIZES = (probe.params[name] for name in ("truncation", "max_prompt_length", "images"))
 SHORT = prompt("<image>?", "20x17")
+timed: list[RLHFDataset] = []  # that of the report's prompt, unless it was refused or cut wrongly
 
 reported = prompt("<image>" * len(SIZES.split("+")) + " What differs between these?", SIZES)
 if check(reported, LIMIT, TRUNCATION, thorough=True) and len(reported.ids) > LIMIT:
@@ -87,6 +92,5 @@ text_only = prompt("A prompt without images.", "")
 for spare in (-4, 4):
     check(text_only, len(text_only.ids) + spare, TRUNCATION)
 
-if len(reported.ids) <= LIMIT:
-    rows = dataset([reported], LIMIT, TRUNCATION)
-    probe.measure("samples/s", lambda: len([rows[0]]))
+if timed:
+    probe.measure("samples/s", lambda: len([timed[0][0]]))

@@ -13,7 +13,7 @@ sync = MegatronRolloutMixin._move_model_to_vllm
 
 def sync_and_check(trainer: Any) -> None:
     weights = checked_sync(trainer, lambda: sync(trainer), f"rank {dist.get_rank()}, step {trainer._step}")
-    if trainer._step == 0 and trainer.args.model_info.quant_method is None:
+    if trainer._step == 0:
         measure(trainer, sum(tensor.numel() for tensor in weights.values()) / 1e6)
 
 

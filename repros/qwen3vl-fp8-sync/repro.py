@@ -28,9 +28,8 @@ def step(trainer: Any, config: Any, number: int, case: str) -> None:
 folder = checkpoints.save(REPORTED, checkpoints.weights(REPORTED, probe.seed), FP8)
 reported = stand_ins.trainer(command.options(folder), FP8)
 step(reported, REPORTED, 1, "the report's widths")
-if not FP8:
-    millions = sum(tensor.numel() for tensor in reported.bridge.weights.values()) / 1e6
-    probe.measure("Mparams/s", lambda: reported._move_model_to_vllm() or millions)
+millions = sum(tensor.numel() for tensor in reported.bridge.weights.values()) / 1e6
+probe.measure("Mparams/s", lambda: reported._move_model_to_vllm() or millions)
 
 # One sync proves little. On each card, load a checkpoint, sync over it, sleep, and sync again.
 initial = checkpoints.weights(NARROW, probe.seed)

@@ -99,6 +99,7 @@ def test_a_bug_that_stops_reproducing_is_one_change(nights):
     [
         {"cpu": "a slower CPU"},
         {"cores": 2},
+        {"method": "all calls"},
         {"models": ("llama",)},
         {"device": "cuda", "gpus": [{"index": 0, "uuid": "", "name": "H100", "memory_bytes": 1}]},
         {"params": {"scale": "tiny", "dtype": "bfloat16"}},

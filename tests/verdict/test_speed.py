@@ -86,15 +86,77 @@ def test_the_gate_fails_a_slower_side_and_sides_take_turns(lab):
         ("slower", 1),
     ]
     assert (result.status, result.sides["fix-2"]["speed"]["ratio"]) == (1, pytest.approx(0.5))
-    assert [run["side"] for run in lab.records() if run["control"]][:6] == [
-        "before",
-        "fix",
-        "fix-2",
-        "fix-2",
-        "fix",
-        "before",
+    timed = [run for run in lab.records() if run["purpose"] == "timing"]
+    assert [(run["side"], len(run["throughput"]["samples"])) for run in timed] == [
+        ("before", 20),
+        ("fix", 20),
+        ("fix-2", 20),
     ]
     assert lab.run(*fixes, "--fail-on-slowdown", "60").status == 0
+
+
+STALLING = toy.SCRIPT + (
+    "import itertools, time\n"
+    "clock, calls = [0], itertools.count()\n"
+    "time.perf_counter = lambda: clock[0]\n"
+    "def work():\n"
+    "    clock[0] += 1 if next(calls) % getattr(toy.mean, 'every', 1) else getattr(toy.mean, 'stall', 1)\n"
+    "    return 1\n"
+    "probe.measure('means/s', work)"
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("every", "stall"), [(5, 3), (30, 100)])
+def test_a_fix_that_stalls_now_and_then_is_slower(lab, every, stall):
+    lab.bug(STALLING)
+    result = lab.run(
+        *lab.fixes(f"mean.every, mean.stall = {every}, {stall}\n{toy.RIGHT}"), "--fail-on-slowdown", "99"
+    )
+    assert (result.sides["fix"]["verdict"], result.sides["fix"]["speed"]["change"]) == ("fixed", "slower")
+
+
+@pytest.mark.slow
+def test_a_job_stands_still_between_its_turns(lab):
+    """A thread of each side writes its pid for as long as it lives, and the workload reads that."""
+    watching = f"""
+import os, threading, time
+def write():
+    while True:
+        open('{lab.root}/last', 'a').write(f'{{os.getpid()}} ')
+        time.sleep(0.001)
+threading.Thread(target=write, daemon=True).start()
+def work():
+    time.sleep(0.002)
+    start = os.path.getsize('{lab.root}/last')
+    time.sleep(0.005)
+    others = set(open('{lab.root}/last').read()[start:].split()) - {{str(os.getpid())}}
+    open('{lab.root}/others', 'a').write(' '.join(others))
+    return 1
+import itertools
+time.perf_counter = itertools.count().__next__
+probe.measure('means/s', work)
+"""
+    lab.bug(toy.SCRIPT + watching)
+    lab.run(*lab.fixes(toy.RIGHT), "--fail-on-slowdown", "99")
+    assert max(len(run["throughput"]["samples"]) for run in lab.records() if run["throughput"]) > 1
+    assert (lab.root / "others").read_text() == ""
+
+
+@pytest.mark.slow
+def test_sides_that_cannot_live_at_once_are_timed_one_at_a_time(lab):
+    lock = f"import fcntl\nheld = open('{lab.root}/lock', 'w')\nfcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)\n"
+    lab.bug(lock + TIMED, timing_runs=6)
+    fix = lab.run(*lab.fixes(toy.RIGHT), "timing_seconds=60").sides["fix"]
+    assert (fix["verdict"], fix["speed"]["change"]) == ("fixed", "same")
+    assert {len(run["throughput"]["samples"]) for run in lab.records() if run["throughput"]} == {1}
+
+
+def test_an_unknown_says_what_would_settle_it(lab):
+    lab.bug(TIMED)
+    result = lab.run(*lab.fixes(toy.RIGHT), "timing_seconds=0.001")
+    assert result.sides["fix"]["speed"]["change"] == "unknown"
+    assert "no time for enough samples, so give timing_seconds=" in result.comparison["notes"][0]
 
 
 def test_a_gate_without_a_measurement_cannot_tell(lab):

@@ -37,9 +37,9 @@ gpus: int = _job["gpus"]
 _MAX_DETAIL = 2000
 _MAX_RECORDED_BYTES = 32 << 20
 _timing: list[str] = []
-_MIN_SAMPLES = 3
-# Short, so that the sides' processes lie close in time: many of them beat a few long ones.
-_MEASURE_SECONDS = 0.1
+# Short, so that the sides' turns lie close in time.
+_TURN_SECONDS = 0.02
+_TURNS_IN_A_SAMPLE = 5
 
 
 def check(name: str, ok: object, detail: str = "") -> bool:
@@ -92,21 +92,11 @@ def model(source: str | os.PathLike[str] = "") -> str:
 def measure(unit: str, workload: Callable[[], float]) -> None:
     """Time `workload`, which returns how much it did, after one call to warm it up."""
     samples: list[float] = []
-
-    def take_samples() -> None:
-        end = time.perf_counter() + _MEASURE_SECONDS
-        while len(samples) < _MIN_SAMPLES or (time.perf_counter() < end and len(samples) < 200):
-            _wait_for_device()
-            started = time.perf_counter()
-            amount = float(workload())
-            _wait_for_device()
-            samples.append(amount / (time.perf_counter() - started))
-
     workload()
     events.emit("timing begins")
     _timing.append(unit)
     try:
-        counters.without_counters(take_samples)
+        counters.without_counters(lambda: samples.extend(_samples_in_turns(workload) or [_sample(workload)]))
     finally:
         _timing.pop()
         events.emit("timing ends")
@@ -118,6 +108,46 @@ def skip(reason: str) -> NoReturn:
     """End the run as `skipped`: with these parameters or this hardware it cannot tell."""
     events.emit("skip", name=str(reason))
     raise SystemExit(0)
+
+
+def _sample(workload: Callable[[], float]) -> float:
+    return _rate([_take_turn(workload) for _ in range(_TURNS_IN_A_SAMPLE)])
+
+
+def _samples_in_turns(workload: Callable[[], float]) -> list[float]:
+    """With the other sides, for as long as the harness says."""
+    import socket
+
+    samples: list[float] = []
+    turns = []
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as harness:
+        harness.settimeout(None)  # the script may have set a default
+        if not _job.get("turns") or harness.connect_ex(_job["turns"]):
+            return []
+        while harness.recv(8):
+            turns.append(_take_turn(workload))
+            if len(turns) % _TURNS_IN_A_SAMPLE:
+                harness.send(b"more")
+            else:
+                samples.append(_rate(turns[-_TURNS_IN_A_SAMPLE:]))
+                harness.send(repr(samples[-1]).encode() if 0 < samples[-1] < math.inf else b"")
+    return samples
+
+
+def _take_turn(workload: Callable[[], float]) -> tuple[float, float]:
+    """How much it did, and in how many seconds. Every call counts, so one that stalls does too."""
+    amount = seconds = 0.0
+    _wait_for_device()
+    started = time.perf_counter()
+    while seconds < _TURN_SECONDS:
+        amount += float(workload())
+        _wait_for_device()
+        seconds = time.perf_counter() - started
+    return amount, seconds
+
+
+def _rate(turns: list[tuple[float, float]]) -> float:
+    return sum(amount for amount, _ in turns) / sum(seconds for _, seconds in turns)
 
 
 def _wait_for_device() -> None:
