@@ -11,5 +11,6 @@ fork: true # import the modules under `preload` once, and fork each run from the
 timing_runs: 200 # at most this many processes for each side whose speed is compared
 timing_seconds: 60 # spend at most this long on comparing it; max_slowdown lifts the limit, and a sweep spends none
 max_slowdown: null # percent; --fail-on-slowdown sets it
+max_memory: null # percent more than `before`; --fail-on-memory sets it
 keep_mb: 100 # megabytes of the files under `keep` that are stored for each run
 remote_code: false # whether building a checkpoint may run the code that a model ships

@@ -171,6 +171,7 @@ class _Recorder:
             cell=self.scenario.cell,
             exploring=self.scenario.exploring,
             max_slowdown=config.max_slowdown,
+            max_memory=config.max_memory,
             sides=sides,
             notes=(*notes(self.scenario, sides, self.runs), *more_notes, *self.notes),
             status=worst(Status(side.status) for side in sides.values()),

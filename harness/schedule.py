@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from harness.model import BEFORE, Purpose, Run, Scenario, Side
+from harness.verdict.memory import memory_status
 from harness.verdict.outputs import Outputs, changes_of, must_stay
 from harness.verdict.rules import may_be_luck
-from harness.verdict.summary import runs_by_side
+from harness.verdict.summary import is_weighed_on_control, memory_of, runs_by_side
 
 T = TypeVar("T")
 
 _STEADY_RUNS = 6  # where a difference decides the verdict; elsewhere two will do
+_MORE_RUNS_FOR_MEMORY = 2
 
 
 class Planned(NamedTuple):
@@ -35,6 +37,7 @@ def plan(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> Iterator[
     yield from judging_runs(scenario)
     yield from _runs_for_steadiness(scenario, done, outputs)
     yield from _runs_against_luck(scenario, done)
+    yield from _runs_for_memory(scenario, done)
 
 
 def judging_runs(scenario: Scenario) -> list[Planned]:
@@ -72,6 +75,18 @@ def _runs_against_luck(scenario: Scenario, done: Sequence[Run]) -> Iterator[Plan
             return
         for side in in_turn([scenario.sides[0], *unsure], repeat):
             yield Planned(side, "judging", False, repeat)
+
+
+def _runs_for_memory(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
+    """One peak may be chance, so a side fails the gate only after several."""
+    limit, control = scenario.config.max_memory, is_weighed_on_control(done)
+    failed = {run.side for run in done if run.outcome != "pass"}
+    found = [(side, memory_of(side.name, done)) for side in scenario.sides[1:] if side.name not in failed]
+    over = [side for side, memory in found if limit is not None and memory and memory_status(memory, limit)]
+    first = 1 + max((run.repeat for run in done if run.control == control), default=0)
+    for repeat in range(first, first + _MORE_RUNS_FOR_MEMORY) if over else ():
+        for side in in_turn([scenario.sides[0], *over], repeat):
+            yield Planned(side, "control" if control else "judging", control, repeat)
 
 
 def in_turn(sides: Sequence[T], repeat: int) -> Sequence[T]:

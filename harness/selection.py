@@ -109,7 +109,7 @@ def _cells(request: Request, subject: str, catalog: Catalog, axes: Axes) -> Iter
         return (_with_chosen_sides(cell, request) for cell in cells)
     if isinstance(request, CheckRequest):
         return _cells_of_script(request, catalog, axes)
-    refuse_unused(request, ("max_repeats", "timing_runs", "timing_seconds", "max_slowdown"))
+    refuse_unused(request, ("max_repeats", "timing_runs", "timing_seconds", "max_slowdown", "max_memory"))
     if request.compare or request.control:
         raise InputError("a bisection judges each step alone, so it takes neither --compare nor --control")
     if not re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", request.package):

@@ -20,15 +20,22 @@ from harness.report.documents import show_json
 )
 @options.expect
 @options.slowdown
+@options.memory
 @options.catalogs
 @options.outputs
-def run(words: tuple[str, ...], slowdown: tuple[str, ...], outputs: options.Outputs, **asked: Any) -> int:
+def run(
+    words: tuple[str, ...],
+    slowdown: tuple[str, ...],
+    memory: tuple[str, ...],
+    outputs: options.Outputs,
+    **asked: Any,
+) -> int:
     """Reproduce a bug and judge its fixes."""
     from harness.cli.output import Presenter
     from harness.selection import select
     from harness.session import Session
 
-    selection = select(options.run_request((*words, *slowdown), **asked))
+    selection = select(options.run_request((*words, *slowdown, *memory), **asked))
     presenter = Presenter(outputs)
     with Session.open(outputs.results) as session:
         return presenter.run(selection, session)
@@ -48,11 +55,13 @@ def run(words: tuple[str, ...], slowdown: tuple[str, ...], outputs: options.Outp
 @options.script
 @click.option("--save", metavar="ID", help="If the bug reproduces, add it to the catalog with its locks.")
 @options.slowdown
+@options.memory
 @options.catalogs
 @options.outputs
 def check(
     words: tuple[str, ...],
     slowdown: tuple[str, ...],
+    memory: tuple[str, ...],
     save: str | None,
     outputs: options.Outputs,
     **asked: Any,
@@ -63,7 +72,7 @@ def check(
     from harness.selection import select
     from harness.session import Session
 
-    request = CheckRequest(**what_to_run([*words, *slowdown]), **asked)
+    request = CheckRequest(**what_to_run([*words, *slowdown, *memory]), **asked)
     selection = select(request)
     entry = None if save is None else entry_to_save(save, request, selection.first)
     presenter = Presenter(outputs)

@@ -17,6 +17,7 @@ from harness.report.documents import show_json
 @options.builtin
 @options.site
 @options.slowdown
+@options.memory
 @options.catalogs
 @options.outputs
 def nightly(
@@ -24,6 +25,7 @@ def nightly(
     no_latest: bool,
     out: Path,
     slowdown: tuple[str, ...],
+    memory: tuple[str, ...],
     outputs: options.Outputs,
     **asked: Any,
 ) -> int:
@@ -35,7 +37,7 @@ def nightly(
     from harness.report import changes, console, terminal, timeline
     from harness.selection import select
 
-    bugs, overrides = options.split_words((*words, *slowdown))
+    bugs, overrides = options.split_words((*words, *slowdown, *memory))
     selection = select(RunRequest(bugs=bugs, overrides=overrides, latest=not no_latest, **asked))
     files = outputs.junit or out / "junit.xml", outputs.markdown or out / "summary.md"
     show = (lambda _: None) if outputs.as_json else terminal.print_comparison

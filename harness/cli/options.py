@@ -56,6 +56,14 @@ slowdown = click.option(
     metavar="PERCENT",
     help="Exit 1 if a side is slower than `before` by more than this.",
 )
+memory = click.option(
+    "--fail-on-memory",
+    "memory",
+    type=click.FloatRange(0, 1e6),
+    callback=lambda _, __, percent: () if percent is None else (f"max_memory={percent:g}",),
+    metavar="PERCENT",
+    help="Exit 1 if a side's peak memory is above that of `before` by more than this.",
+)
 site = click.option(
     "--out", type=PATH, default="dashboard", metavar="DIR", help="Where to write the dashboard [dashboard]."
 )

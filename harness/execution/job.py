@@ -250,7 +250,10 @@ class _Memory:
         self._due = time.monotonic() + _SAMPLE_SECONDS
         with suppress(psutil.Error):
             processes = psutil.Process(supervisor).children(recursive=True)
-            self.host = max(self.host, sum(process.memory_info().rss for process in processes))
+            sizes = sorted(((each.memory_info().rss, each.pid, each) for each in processes), reverse=True)
+            # Forks share most of their pages, so the others count only with those that are their own.
+            own = (each.memory_full_info().uss if at else rss for at, (rss, _, each) in enumerate(sizes))
+            self.host = max(self.host, sum(own))
         if self._gpu_at_start is not None and (used := used_bytes(self._gpus)) is not None:
             self.gpu = max(self.gpu or 0, used - self._gpu_at_start)
 

@@ -19,6 +19,7 @@ from harness.model import (
     CheckRequest,
     Comparison,
     Location,
+    Memory,
     Nightly,
     Run,
     SideResult,
@@ -76,6 +77,7 @@ class Point:
     intermittent: bool
     timing: Timing | None
     speed: Speed | None
+    memory: Memory | None
     software: dict[str, str]
     """Packages, and in brackets whatever else can explain a change."""
     release: str
@@ -207,6 +209,7 @@ class _SeriesBuilder:
                 intermittent=0 < side.failures < side.runs,
                 timing=_timing(side, own),
                 speed=side.speed,
+                memory=side.memory,
                 software=self._software_of(own[0]) if own else {},
                 release=release,
                 under_test=_followed(own[0]) if release else (),

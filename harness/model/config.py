@@ -148,6 +148,7 @@ class Settings(Section, frozen=True):
     timing_runs: Annotated[int, Meta(ge=1, le=1000)]
     timing_seconds: Annotated[float, Meta(ge=0)]
     max_slowdown: Annotated[float, Meta(ge=0, lt=100)] | None
+    max_memory: Annotated[float, Meta(ge=0, le=1e6)] | None
     keep_mb: Annotated[float, Meta(ge=0, le=1e9)]
     remote_code: bool
 

@@ -139,6 +139,13 @@ class Speed(Struct, frozen=True):
     pairs: Annotated[int, Meta(ge=1)] = 1
 
 
+class Memory(Struct, frozen=True):
+    change: Literal["more", "less", "same", "unknown"]
+    ratio: Positive
+    """The side's peak over that of `before`."""
+    of: Literal["host", "gpu"]
+
+
 class Summary(Judgement, frozen=True, kw_only=True):
     """A side's repeats taken together: the one that stands for them all, and how many failed."""
 
@@ -159,6 +166,9 @@ class SideResult(Summary, frozen=True, kw_only=True):
     status: ExitStatus
     control: Summary | None
     speed: Speed | None
+    memory: Memory | None = None
+    is_too_large: bool = False
+    """It uses more memory than `--fail-on-memory` allows."""
     about: str
     patches: tuple[str, ...]
     checkouts: tuple[Revision, ...] = ()
@@ -175,7 +185,7 @@ class SideResult(Summary, frozen=True, kw_only=True):
 
     @property
     def failed_gate(self) -> bool:
-        """Its output is right, and its status comes from `--fail-on-slowdown`."""
+        """Its output is right, and its status comes from `--fail-on-slowdown` or `--fail-on-memory`."""
         return self.is_right and self.expected in (None, self.verdict) and bool(self.status)
 
     @property
@@ -192,6 +202,8 @@ class SideResult(Summary, frozen=True, kw_only=True):
             return State.OUTDATED
         if self.name == LATEST and self.outcome == "error" and self.log is None:
             return State.NOT_INSTALLED
+        if self.failed_gate and self.is_too_large:
+            return State.TOO_LARGE
         if self.failed_gate:
             return State.TOO_SLOW if self.status == Status.UNEXPECTED else State.INCONCLUSIVE
         if self.verdict:
@@ -234,6 +246,7 @@ class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
     exploring: bool
     cell: dict[str, str]
     max_slowdown: float | None = None
+    max_memory: float | None = None
     sides: Sides
     notes: tuple[str, ...]
     status: ExitStatus

@@ -39,6 +39,7 @@ class State(StrEnum):
     NOT_REPRODUCED = "not-reproduced"  # `before` failed in another way
     PASSES = "passes"  # a release that is known to have the bug passed
     TOO_SLOW = "too-slow"  # right, but slower than the gate allows
+    TOO_LARGE = "too-large"  # right, but it uses more memory than the gate allows
     INCONCLUSIVE = "inconclusive"
     SKIPPED = "skipped"
     OUTDATED = "outdated"  # the script no longer fits the newest release

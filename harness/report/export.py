@@ -37,6 +37,7 @@ def prometheus(history: History, changes: Sequence[Change]) -> bytes:
     last_run = gauge("last_run_timestamp_seconds", "When the side last ran.")
     throughput = gauge("throughput", "On the control, unless `before` passes the scenario.", "unit")
     ratio = gauge("speed_ratio", "Throughput over that of `before`, with its interval.", "bound")
+    memory = gauge("memory_ratio", "Peak memory over that of `before`: the worse of host and GPU.", "of")
     still_open = [(change.series.id, change.side) for change in changes if change.is_open]
     for series in (each for each in history.series if not each.own_fix):
         for side, (*_, last) in series.sides.items():
@@ -57,6 +58,8 @@ def prometheus(history: History, changes: Sequence[Change]) -> bytes:
             last_run.labels(*labels).set(last.night.time.timestamp())
             if last.timing:
                 throughput.labels(*labels, printable(last.timing.unit)).set(last.timing.value)
+            if last.memory:
+                memory.labels(*labels, last.memory.of).set(last.memory.ratio)
             if last.speed and last.speed.interval:
                 for bound, value in zip(
                     ("low", "high", "estimate"), (*last.speed.interval, last.speed.ratio), strict=True

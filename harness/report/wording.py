@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.model import Comparison, Rate, SideResult, Speed
+from harness.model import Comparison, Memory, Rate, SideResult, Speed
 from harness.text import counted, printable
 from harness.verdict.speed import CONFIDENCE, figure
 
@@ -44,7 +44,8 @@ def detail(side: SideResult) -> str:
         parts.append("not the reported failure")
     if side.verdict not in (side.expected, "inconclusive") and side.status and side.expected:
         parts.append(f"expected {side.expected}")
-    return printable("; ".join(filter(None, (*parts, throughput(side)))))
+    changed = memory(side.memory) if side.memory and side.memory.change != "same" else ""
+    return printable("; ".join(filter(None, (*parts, throughput(side), changed))))
 
 
 def outputs(side: SideResult) -> list[str]:
@@ -75,6 +76,12 @@ def throughput(side: SideResult) -> str:
 def speed(found: Speed) -> str:
     interval = " to ".join(f"{end:.2f}" for end in found.interval or ())
     return f"{found.ratio:.2f}× before ({found.change}, {CONFIDENCE:.0%} interval {interval})"
+
+
+def memory(found: Memory) -> str:
+    return (
+        f"{found.ratio:.2f}× the {'GPU' if found.of == 'gpu' else 'host'} memory of before ({found.change})"
+    )
 
 
 def rate(measured: Rate) -> str:

@@ -27,6 +27,7 @@ _COLUMNS = {
         **dict.fromkeys(("verdict", "state", "expected", "control_outcome", "speed"), "string"),
         **dict.fromkeys(("status", "failures", "runs"), "int64"),
         **dict.fromkeys(("control_throughput", "ratio", "ratio_low", "ratio_high"), "float64"),
+        **{"memory": "string", "memory_ratio": "float64", "memory_of": "string"},
     },
     "runs": {
         **_SHARED,
@@ -85,6 +86,9 @@ def _side(side: SideResult) -> dict[str, Any]:
         "ratio": side.speed and side.speed.ratio,
         "ratio_low": low,
         "ratio_high": high,
+        "memory": side.memory and side.memory.change,
+        "memory_ratio": side.memory and side.memory.ratio,
+        "memory_of": side.memory and side.memory.of,
     }
 
 

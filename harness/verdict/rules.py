@@ -113,11 +113,11 @@ def speed_status(speed: Speed | None, max_slowdown: float) -> Status:
 
 
 def exit_status(comparisons: Iterable[Comparison]) -> Status:
-    """Of one request. A limit on slowdown that had no right side to judge has not been met."""
+    """Of one request. A limit on slowdown or memory that had no right side to judge has not been met."""
     status, gated, any_right = Status.AS_EXPECTED, False, False
     for comparison in comparisons:
         status = worst([status, Status(comparison.status)])
-        gated = gated or comparison.max_slowdown is not None
+        gated = gated or (comparison.max_slowdown, comparison.max_memory) != (None, None)
         any_right = any_right or any(side.is_right for side in comparison.sides.values())
     return worst([status, Status.COULD_NOT_TELL]) if gated and not any_right else status
 

@@ -10,6 +10,7 @@ MIN_PAIRS = 5
 MIN_EFFECT = 0.03
 CONFIDENCE = 0.99
 _TRIMMED = 0.2
+_UNTRIMMED = 1e-9  # SciPy fails on 0
 _SAME_WITHIN = 0.1
 _PRECISE_WITHIN = 0.05
 _PAIRS_TO_TRUST_A_WIDTH = 20
@@ -26,7 +27,7 @@ def compare_speed(pairs: Sequence[tuple[float, float]]) -> Speed | None:
         return Speed("unknown", math.exp(fmean(logs)), None, len(logs)) if logs else None
     trimmed = _finding(logs, _TRIMMED)
     is_far = abs(math.exp(fmean(logs)) - 1) >= _SAME_WITHIN
-    return _finding(logs, 0) if trimmed.change == "same" and is_far else trimmed
+    return _finding(logs, _UNTRIMMED) if trimmed.change == "same" and is_far else trimmed
 
 
 def _finding(logs: Sequence[float], cut: float) -> Speed:

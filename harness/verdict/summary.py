@@ -11,6 +11,7 @@ from harness.model import (
     BEFORE,
     LATEST,
     Config,
+    Memory,
     Newest,
     OutputChange,
     Rate,
@@ -26,6 +27,7 @@ from harness.model import (
 )
 from harness.verdict import rules
 from harness.verdict.fit import verdict_on_newest
+from harness.verdict.memory import compare_memory, memory_status
 from harness.verdict.outputs import Outputs, changes_of, must_stay
 from harness.verdict.speed import MIN_PAIRS, compare_speed
 
@@ -42,8 +44,9 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
         yield f"a second bug: on the control, {BEFORE} fails {names}"
     elif control and control.outcome == "crash":
         yield f"{BEFORE} crashes on the control too, so the control shows nothing: {control.error}"
-    if scenario.config.max_slowdown is not None and not any(side.is_right for side in sides.values()):
-        yield "no side passed, so the limit on slowdown had nothing to judge"
+    for what, limit in (("slowdown", scenario.config.max_slowdown), ("memory", scenario.config.max_memory)):
+        if limit is not None and not any(side.is_right for side in sides.values()):
+            yield f"no side passed, so the limit on {what} had nothing to judge"
     unaffected = [side for side in sides.values() if side.verdict == "unaffected" and side.status]
     if (
         scenario.request.fixes
@@ -60,9 +63,7 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
         elif side.verdict == "fixed" and not is_checked:
             yield f"{side.name}: no check ran, so fixed means only that {_what_was_seen(scenario.config)}"
         yield from (f"{side.name}: {remark}" for remark in side.remarks)
-        if side.failed_gate:
-            unsure = "too little data, or too much noise, to gate on speed"
-            yield f"{side.name}: {'slower than allowed' if side.status == Status.UNEXPECTED else unsure}"
+        yield from (f"{side.name}: {each}" for each in _failed_gates(scenario.config, side))
         if side.is_right and side.speed and side.speed.change == "unknown" and scenario.timing_budget:
             yield f"{side.name}: its speed is unknown; {_what_would_settle(scenario, side, runs)}"
         if by_side[side.name].is_identical:
@@ -74,6 +75,20 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
                 f"{BEFORE} failed {before.failures} of {before.runs} runs, and this side none of {side.runs}"
             )
             yield f"{side.name}: {rates}, which rules out luck with 99% confidence"
+
+
+def _failed_gates(config: Config, side: SideResult) -> Iterator[str]:
+    if not side.failed_gate:
+        return
+    if config.max_slowdown is not None and (status := rules.speed_status(side.speed, config.max_slowdown)):
+        unsure = "too little data, or too much noise, to gate on speed"
+        yield "slower than allowed" if status == Status.UNEXPECTED else unsure
+    if side.is_too_large:
+        yield "it uses more memory than allowed"
+    elif config.max_memory is not None and side.memory is None:
+        yield f"{BEFORE} fails early, so to gate on memory give a control that it passes"
+    elif config.max_memory is not None and memory_status(side.memory, config.max_memory):
+        yield "its peak varies too much from run to run to gate on memory"
 
 
 def _what_would_settle(scenario: Scenario, side: SideResult, runs: Sequence[Run]) -> str:
@@ -139,13 +154,28 @@ def speed_pairs(side: str, runs: Sequence[Run]) -> list[tuple[float, float]]:
     return [pair for one, two in in_turns or both for pair in zip(one.samples, two.samples, strict=False)]
 
 
+def is_weighed_on_control(runs: Sequence[Run]) -> bool:
+    """A run that fails has not done all of the work."""
+    return any(run.outcome != "pass" for run in runs if run.side == BEFORE and not run.control)
+
+
+def memory_of(side: str, runs: Sequence[Run]) -> Memory | None:
+    """Against `before`. How long a run for timing goes on is chance."""
+    on_control = is_weighed_on_control(runs)
+    whole = [run for run in runs if run.control == on_control and run.outcome in ("pass", "wrong")]
+    old, new = (
+        [run for run in whole if run.side == name and run.purpose != "timing"] for name in (BEFORE, side)
+    )
+    return compare_memory(old, new)
+
+
 def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], outputs: Outputs) -> SideResult:
     before, runs = ([run for run in all_runs if run.side == name] for name in (BEFORE, side.name))
     by_side = runs_by_side(all_runs)
     main, control = _split(runs)
     changed = {on_control: changes_of(side, on_control, all_runs, outputs) for on_control in (False, True)}
     if side.name == BEFORE:
-        given, speed, outdated = None, None, False
+        given, speed, memory, outdated, is_too_large = None, None, None, False, False
         status = rules.before_status(by_side[BEFORE], scenario.exploring, scenario.request.expect)
     else:
         is_blamed = any(
@@ -159,8 +189,13 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
         given, outdated = told or "inconclusive", told is None
         status = rules.side_status(given, side.expect, scenario.exploring and not side.insists)
         speed = compare_speed(speed_pairs(side.name, [*before, *runs]))
-        if scenario.config.max_slowdown is not None and given in ("fixed", "unaffected"):
-            status = rules.worst([status, rules.speed_status(speed, scenario.config.max_slowdown)])
+        is_right, config = given in ("fixed", "unaffected"), scenario.config
+        memory, is_too_large = memory_of(side.name, all_runs) if is_right else None, False
+        if is_right and config.max_slowdown is not None:
+            status = rules.worst([status, rules.speed_status(speed, config.max_slowdown)])
+        if is_right and config.max_memory is not None:
+            gate = memory_status(memory, config.max_memory)
+            status, is_too_large = rules.worst([status, gate]), gate == Status.UNEXPECTED
     old, new = before[0].packages, runs[0].packages
     releases = [each.requirement for each in side.sources if isinstance(each, Release | Newest)]
     tested = set(map(package_name, (*side.packages.under_test, *releases)))
@@ -173,6 +208,8 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
         status=status,
         control=_summary(control, changed[True]) if control else None,
         speed=speed,
+        memory=memory,
+        is_too_large=is_too_large,
         outdated=outdated,
         about=side.about,
         patches=runs[0].patches,
