@@ -9,6 +9,7 @@ from statistics import median
 from benchmarks.timing import Figure, repro, seconds
 
 TRIALS = 100
+_DEFAULT_SECONDS = 60  # a sweep is timed only if this is given
 
 _SCRIPT = """
 import random
@@ -39,13 +40,15 @@ def noise(scratch: Path, trials: int = TRIALS) -> Iterator[Figure]:
     for name, line in _SIDES.items():
         (scratch / f"{name}.patch").write_text(_PATCH.format(line=line))
         words += ["--after", scratch / f"{name}.patch"]
-    words += [f"seed=range({trials})", "--fail-on-slowdown", "99", "--results", scratch]
+    words += [f"seed=range({trials})", f"timing_seconds={_DEFAULT_SECONDS}", "--results", scratch]
     taken = seconds(partial(repro, *words))
     (file,) = scratch.glob("*/records.jsonl")
     records = [
         each for each in map(json.loads, file.read_text().splitlines()) if each["kind"] == "comparison"
     ]
     identical, slower = ([record["sides"][side]["speed"] for record in records] for side in (1, 2))
+    answered = sum(speed["change"] != "unknown" for speed in identical)
+    yield Figure("identical sides with an answer", f"{answered} of {trials}", "at least 90%", answered >= 0.9 * trials)
     flagged = sum(speed["change"] in ("faster", "slower") for speed in identical)
     found = sum(speed["change"] == "slower" for speed in slower)
     ratio = median(speed["ratio"] for speed in slower)
