@@ -79,11 +79,11 @@ def test_it_finds_the_catalogs_bugs(tmp_path, keys, before, after, fault):
 
 
 @slower
-def test_a_fix_that_drops_a_videos_time_steps_is_a_mask(tmp_path):
+def test_dropping_a_videos_time_steps_or_the_beams_is_no_fix(tmp_path):
     keys = ("model=qwen2_5_vl", "inputs=video", "num_beams=2", "batch_size=1")
     patches = sorted(Path(__file__).parent.glob("fixes/qwen25vl-video-beams-crash/masked/*.patch"))
     [found] = check(tmp_path, *keys, before="transformers==4.55.4", after=patches)
-    assert [side.verdict for side in found.sides.values()] == [None, "masked", "masked"]
+    assert [side.verdict for side in found.sides.values()] == [None, "masked", "broken"]
 
 
 @slower

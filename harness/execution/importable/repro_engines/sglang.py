@@ -19,7 +19,6 @@ _ARGUMENTS = {
     **dict.fromkeys(["prefill_attention_backend", "decode_attention_backend"]),
     **dict.fromkeys(["disable_cuda_graph", "disable_overlap_schedule", "disable_custom_all_reduce"], True),
     "enable_torch_compile": False,
-    "disable_fast_image_processor": True,  # SGLang would run it on CUDA
 }
 
 
@@ -36,6 +35,7 @@ def install() -> None:
         limits.replace(f"{owner}init_threads_binding", lambda *_, **__: None)  # it wants a NUMA node each
     after("sglang.srt.server_args", lambda module: _choose_arguments(module.ServerArgs))
     after("sglang.srt.distributed.parallel_state", lambda module: _use_gloo(module.GroupCoordinator))
+    after("transformers.image_processing_utils_fast", _process_pictures_here)
     attention = "sglang.srt.layers.attention.torch_native_backend:TorchNativeAttnBackend"
     limits.guard(f"{attention}.forward_extend", _would_be_ignored, "a window or a logit cap")
 
@@ -60,6 +60,12 @@ def _choose_arguments(arguments: Any) -> None:
 
 def _use_gloo(group: Any) -> None:
     wrap(group, "__init__", lambda start, *given, **named: start(*given, **{**named, "use_pynccl": False}))
+
+
+def _process_pictures_here(module: Any) -> None:
+    """SGLang asks for CUDA, whatever its own device is."""
+    processor = vars(module).get("BaseImageProcessorFast")
+    wrap(processor, "preprocess", lambda run, *given, **named: run(*given, **{**named, "device": None}))
 
 
 def _would_be_ignored(backend: Any, q: Any, k: Any, v: Any, layer: Any, *_: Any) -> bool:

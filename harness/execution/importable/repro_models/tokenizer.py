@@ -84,8 +84,6 @@ def write_tokenizer(folder: Path, tokens: SpecialTokens, size: int) -> dict[str,
     core.decoder = decoders.ByteLevel()
     core.add_special_tokens(special)
     core.save(str(folder / "tokenizer.json"))
-    if tokens.tokenizer_class != "PreTrainedTokenizerFast":  # for its slow twin
-        core.model.save(str(folder))
     settings = {
         "tokenizer_class": tokens.tokenizer_class,
         "model_input_names": ["input_ids", "attention_mask"],
