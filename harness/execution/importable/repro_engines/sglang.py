@@ -15,6 +15,7 @@ _RUNNER = "sglang.srt.model_executor.model_runner"
 _ARGUMENTS = {
     "device": "cpu",
     "attention_backend": "torch_native",
+    "mm_attention_backend": "sdpa",
     "sampling_backend": "pytorch",
     **dict.fromkeys(["prefill_attention_backend", "decode_attention_backend"]),
     **dict.fromkeys(["disable_cuda_graph", "disable_overlap_schedule", "disable_custom_all_reduce"], True),
