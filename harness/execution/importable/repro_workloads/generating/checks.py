@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from repro_workloads.generating import endings, in_transformers, properties
 from repro_workloads.generating.backends import Backend
+from repro_workloads.generating.promises import why_not_padded
 from repro_workloads.generating.reference import Reference
 
 
@@ -25,6 +26,10 @@ def chosen(reference: Reference) -> dict[str, Callable[[Backend, Reference], str
         "cached equals uncached": (properties.cached_equals_uncached, is_own),
         "log-probabilities equal those of transformers": (properties.cached_equals_uncached, not is_own),
         "a row alone equals the row in a padded batch": (properties.alone_equals_padded, has_rows),
+        "the longest row of a batch equals the row alone": (
+            properties.alone_equals_longest,
+            has_rows and bool(why_not_padded(reference.model)),
+        ),
         "beam search equals a plain search": (properties.beams_equal_plain_search, has_beams),
         "beams end as in a plain search": (endings.endings_equal_plain_search, may_end),
         "beams end as they do alone": (endings.endings_do_not_depend_on_the_batch, may_end and has_rows),

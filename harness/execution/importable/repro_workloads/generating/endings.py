@@ -1,73 +1,82 @@
-"""Beams that end at different steps, in transformers. With only a few tokens to say, they end early."""
+"""Beams that end at different steps, in transformers.
+
+Seeded scores of a few words take the place of the model's. So answers end early, no rounding can turn a search,
+and a plain search needs no forward pass.
+"""
 
 from __future__ import annotations
 
 import random
-from functools import cache, partial
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+from transformers import LogitsProcessorList
 
-from repro_workloads.generating import NotPromised
 from repro_workloads.generating.backends import Backend
 from repro_workloads.generating.backends.transformers import generate
-from repro_workloads.generating.inputs import Batch
-from repro_workloads.generating.properties import NEAR_TIE, require_decoder
+from repro_workloads.generating.properties import NEAR_TIE
 from repro_workloads.generating.reference import Reference
 from repro_workloads.generating.searching import plain_search
 
-_PROMPTS, _SEARCHED_PLAINLY, _STEPS = 24, 4, 16
+_PROMPTS, _SEARCHED_ALONE, _STEPS = 24, 4, 16
+Answers = list[list[int]]
 
 
 def endings_do_not_depend_on_the_batch(_: Backend, reference: Reference) -> str:
-    words, prompts = _words_and_prompts(reference)
-    together = _search(reference, words, prompts)
-    changed = sum(_search(reference, words, [each]) != [answers] for each, answers in zip(prompts, together))
-    # One may be a near-tie.
-    return f"{changed} of {len(prompts)} prompts get other answers alone" if changed > 1 else ""
+    together = _search(reference, range(_PROMPTS))
+    # A search alone is slow, so it is spent on the rows that a plain search casts doubt on.
+    doubted = [row for row, found in enumerate(together) if _is_wrong(reference, row, found, patient=False)]
+    for row in doubted[:_SEARCHED_ALONE]:
+        if _search(reference, [row]) != [together[row]]:
+            return f"prompt {row} of {_PROMPTS} gets other answers alone"
+    return ""
 
 
 def endings_equal_plain_search(_: Backend, reference: Reference) -> str:
-    words, prompts = _words_and_prompts(reference)
-    beams, allowed = reference.params["num_beams"], torch.tensor(words)
-
-    @cache
-    def next_logprobs(prompt: tuple[int, ...], answer: tuple[int, ...]) -> Any:
-        logprobs = reference.logprobs(_batch(reference, [prompt]), answer)[-1]
-        return torch.full_like(logprobs, -torch.inf).index_copy(0, allowed, logprobs[allowed]).log_softmax(-1)
-
-    def is_wrong(prompt: tuple[int, ...], found: list[list[int]], patient: bool) -> bool:
-        search = plain_search(
-            lambda answer: next_logprobs(prompt, tuple(answer)), beams, _STEPS, words[0], patient
-        )
-        return search.margin > NEAR_TIE and sorted(found) != sorted(answer for _, answer in search.beams)
-
-    prompts = prompts[:_SEARCHED_PLAINLY]
-    answers = [_search(reference, words, [each])[0] for each in prompts]
+    answers = [_search(reference, [row])[0] for row in range(_SEARCHED_ALONE)]
     # Releases differ slightly in when they stop, so either rule will do if it holds for every prompt.
-    wrong = min(sum(map(partial(is_wrong, patient=each), prompts, answers)) for each in (False, True))
-    return f"the answers to {wrong} of {len(prompts)} prompts differ" if wrong else ""
+    wrong = min(
+        sum(_is_wrong(reference, row, found, patient) for row, found in enumerate(answers))
+        for patient in (False, True)
+    )
+    return f"the answers to {wrong} of {len(answers)} prompts differ" if wrong else ""
 
 
-def _words_and_prompts(reference: Reference) -> tuple[list[int], list[tuple[int, ...]]]:
-    """The first word ends an answer."""
-    require_decoder(reference, in_float32=True)
-    if reference.params["scale"] != "tiny":
-        raise NotPromised("it takes thousands of forward passes")
-    chance = random.Random(reference.seed)
+def _words(reference: Reference) -> list[int]:
+    """The first ends an answer."""
     ordinary = sorted(set(range(reference.vocabulary)) - set(reference.special))
-    words = chance.sample(ordinary, max(8, 2 * reference.params["num_beams"] + 2))
-    return words, [tuple(chance.choices(ordinary, k=3)) for _ in range(_PROMPTS)]
+    return ordinary[: max(8, 2 * reference.params["num_beams"] + 2)]
 
 
-def _batch(reference: Reference, prompts: list[tuple[int, ...]]) -> Batch:
-    ids = torch.tensor(prompts, device=reference.model.device)
-    return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+def _logprobs(reference: Reference, words: list[int], row: int, answer: list[int]) -> Any:
+    chance = random.Random(f"{reference.seed} {row} {answer}")
+    logits = torch.full((words[-1] + 1,), -torch.inf)
+    logits[words] = torch.tensor([chance.gauss(0, 1.5) for _ in words])
+    return logits.log_softmax(-1)
 
 
-def _search(reference: Reference, words: list[int], prompts: list[tuple[int, ...]]) -> list[list[list[int]]]:
-    beams, end = reference.params["num_beams"], words[0]
-    rules = {"prefix_allowed_tokens_fn": lambda *_: words, "renormalize_logits": True, "length_penalty": 1.0}
-    _, new = generate(reference, _batch(reference, prompts), _STEPS, beams, eos_token_id=end, **rules)
+def _is_wrong(reference: Reference, row: int, found: Answers, patient: bool) -> bool:
+    words, beams = _words(reference), reference.params["num_beams"]
+    search = plain_search(
+        lambda answer: _logprobs(reference, words, row, answer), beams, _STEPS, words[0], patient
+    )
+    return search.margin > NEAR_TIE and sorted(found) != sorted(answer for _, answer in search.beams)
+
+
+def _search(reference: Reference, rows: Sequence[int]) -> list[Answers]:
+    words, beams = _words(reference), reference.params["num_beams"]
+    end, ids = words[0], torch.tensor([words[1:4]] * len(rows), device=reference.model.device)
+    start = 1 if reference.model.config.is_encoder_decoder else ids.shape[1]
+
+    def seeded(sequences: Any, scores: Any) -> Any:
+        own = torch.full_like(scores, -torch.inf)
+        for at, answer in enumerate(sequences[:, start:].tolist()):
+            own[at, : words[-1] + 1] = _logprobs(reference, words, rows[at // beams], answer)
+        return own
+
+    batch = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    rules = {"logits_processor": LogitsProcessorList([seeded]), "eos_token_id": end, "length_penalty": 1.0}
+    _, new = generate(reference, batch, _STEPS, beams, **rules)
     answers = [each[: each.index(end) + 1] if end in each else each for each in new]
     return [answers[at : at + beams] for at in range(0, len(answers), beams)]

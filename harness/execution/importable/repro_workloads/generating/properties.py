@@ -6,21 +6,20 @@ Each returns what is wrong, or nothing.
 from __future__ import annotations
 
 import math
-from inspect import signature
+from collections.abc import Iterable
 from typing import Any
 
 import torch
-from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from repro_workloads.generating import NotPromised
 from repro_workloads.generating.backends import Answer, Backend
 from repro_workloads.generating.inputs import Batch, Prompt, text_of
+from repro_workloads.generating.promises import require_decoder, why_not_padded
 from repro_workloads.generating.reference import Reference
 from repro_workloads.generating.scores import TOLERANCE, difference, spread, told_by, told_of
 from repro_workloads.generating.searching import plain_search
 
 NEAR_TIE = 1e-4
-_ABSOLUTE_POSITIONS = ("embed_positions", "position_embeddings", "wpe")
 
 
 def truncation_keeps_its_side(backend: Backend, reference: Reference) -> str:
@@ -66,7 +65,7 @@ def answers_are_whole(backend: Backend, reference: Reference) -> str:
 
 
 def cached_equals_uncached(backend: Backend, reference: Reference) -> str:
-    require_decoder(reference)
+    require_decoder(reference.model, reference.params)
     tokens = reference.params["new_tokens"]
     cases = {f"row {row}": (prompt, tokens) for row, prompt in enumerate(reference.prompts[:2])}
     if window := reference.window:
@@ -81,25 +80,20 @@ def cached_equals_uncached(backend: Backend, reference: Reference) -> str:
 
 
 def alone_equals_padded(backend: Backend, reference: Reference) -> str:
-    require_decoder(reference)
-    if not _may_be_padded(reference):
-        raise NotPromised("it takes no mask, or counts its absolute positions from the padding")
-    tokens = reference.params["new_tokens"]
-    for row, [together] in enumerate(backend.answer(reference.prompts, tokens)):
-        prompt = reference.prompts[row]
-        [[alone]] = backend.answer([prompt], tokens)
-        pairs = enumerate(zip(together.tokens, alone.tokens))
-        steps = next((step + 1 for step, (one, other) in pairs if one != other), None)
-        unit = spread(reference.logprobs(reference.row(prompt, alone.prompt), []))
-        found, wanted = told_by(together)[:steps], told_by(alone)[:steps]
-        if fault := difference(found, wanted, unit, reference.params["dtype"]):
-            return f"row {row}: {fault}"
-    return ""
+    if reason := why_not_padded(reference.model):
+        raise NotPromised(reason)
+    return _against_alone(backend, reference, range(len(reference.prompts)))
+
+
+def alone_equals_longest(backend: Backend, reference: Reference) -> str:
+    """What is left of that for a model that may not be padded."""
+    lengths = [reference.batch([each])["input_ids"].shape[1] for each in reference.prompts]
+    return _against_alone(backend, reference, [lengths.index(max(lengths))])
 
 
 def beams_equal_plain_search(backend: Backend, reference: Reference) -> str:
-    require_decoder(reference, in_float32=True)
-    prompts = reference.prompts if _may_be_padded(reference) else reference.prompts[:1]
+    require_decoder(reference.model, reference.params, in_float32=True)
+    prompts = reference.prompts[:1] if why_not_padded(reference.model) else reference.prompts
     rows = backend.answer(prompts, reference.params["new_tokens"], reference.params["num_beams"])
     for row, (prompt, beams) in enumerate(zip(prompts[:4], rows)):
         if fault := _against_plain_search(backend, reference, reference.row(prompt, beams[0].prompt), beams):
@@ -116,12 +110,20 @@ def each_row_sees_its_picture(backend: Backend, reference: Reference) -> str:
     return ""
 
 
-def require_decoder(reference: Reference, in_float32: bool = False) -> None:
-    config, params = reference.model.config, reference.params
-    if params["dtype"] != "float32" and (in_float32 or params["scale"] != "tiny"):
-        raise NotPromised("rounding in half precision cannot be told from a fault")
-    if config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not config.is_encoder_decoder:
-        raise NotPromised("it is an encoder that is used as a decoder")
+def _against_alone(backend: Backend, reference: Reference, rows: Iterable[int]) -> str:
+    require_decoder(reference.model, reference.params)
+    tokens = reference.params["new_tokens"]
+    batch = backend.answer(reference.prompts, tokens)
+    for row in rows:
+        prompt, [together] = reference.prompts[row], batch[row]
+        [[alone]] = backend.answer([prompt], tokens)
+        pairs = enumerate(zip(together.tokens, alone.tokens))
+        steps = next((step + 1 for step, (one, other) in pairs if one != other), None)
+        unit = spread(reference.logprobs(reference.row(prompt, alone.prompt), []))
+        found, wanted = told_by(together)[:steps], told_by(alone)[:steps]
+        if fault := difference(found, wanted, unit, reference.params["dtype"]):
+            return f"row {row}: {fault}"
+    return ""
 
 
 def _prompt_tokens(backend: Backend, reference: Reference, prompt: Prompt) -> list[int]:
@@ -144,17 +146,25 @@ def _against_forward_pass(backend: Backend, reference: Reference, prompt: Prompt
 
 
 def _against_plain_search(backend: Backend, reference: Reference, row: Batch, beams: list[Answer]) -> str:
-    steps, allowed = reference.params["new_tokens"], TOLERANCE * spread(reference.logprobs(row, []))
-    scores = []
-    for beam in beams:
-        plain = float(told_of(beam.tokens, reference.logprobs(row, beam.tokens[:-1]))[:, 0].sum())
+    known: dict[tuple[int, ...], Any] = {}
+
+    def after(tokens: list[int]) -> Any:
+        """One forward pass tells of every start of an answer, and most of the search lies along the beams."""
+        if tuple(tokens) not in known:
+            for length, logprobs in enumerate(reference.logprobs(row, tokens)):
+                known.setdefault(tuple(tokens[:length]), logprobs)
+        return known[tuple(tokens)]
+
+    scores = [
+        sum(float(after(beam.tokens[:at])[beam.tokens[at]]) for at in reversed(range(len(beam.tokens))))
+        for beam in beams
+    ]
+    steps, allowed = reference.params["new_tokens"], TOLERANCE * spread(after([]))
+    for beam, plain in zip(beams, scores):
         if beam.score is not None and not abs(plain - beam.score) <= allowed:
             return f"a beam scores {beam.score:.4f}, and {plain:.4f} by a plain forward pass"
-        scores.append(plain)
     search = plain_search(
-        lambda tokens: _without(reference.logprobs(row, tokens)[-1], backend),
-        reference.params["num_beams"],
-        steps,
+        lambda tokens: _without(after(tokens), backend), reference.params["num_beams"], steps
     )
     for rank, (found, (mean, _)) in enumerate(zip(scores, search.beams), 1):
         if search.margin > NEAR_TIE and abs(found - mean * steps) > allowed:
@@ -164,11 +174,3 @@ def _against_plain_search(backend: Backend, reference: Reference, row: Batch, be
 
 def _without(logprobs: Any, backend: Backend) -> Any:
     return logprobs.index_fill(-1, torch.tensor(backend.banned, dtype=torch.long), -torch.inf)
-
-
-def _may_be_padded(reference: Reference) -> bool:
-    model = reference.model
-    takes = signature(model.forward).parameters
-    is_absolute = any(name.endswith(_ABSOLUTE_POSITIONS) for name, _ in model.named_modules())
-    counts_from_padding = is_absolute and "position_ids" not in takes and not model.config.is_encoder_decoder
-    return "attention_mask" in takes and not counts_from_padding

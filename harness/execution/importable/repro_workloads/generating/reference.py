@@ -12,10 +12,12 @@ from typing import Any
 import torch
 from transformers import AutoConfig
 
+from repro_models import Section
 from repro_models.loading import Loaded, load
 from repro_models.sections import text_section
 from repro_workloads.generating import NotPromised
 from repro_workloads.generating.inputs import Batch, Prompt, encoded, prompt_of, takes, with_own_time_steps
+from repro_workloads.generating.promises import require_inputs
 
 _PREFIX_MODELS = ("paligemma",)  # tokens of type 0 see each other, and those of type 1 are causal
 _WINDOWS = ("sliding_window", "sliding_window_size", "attention_window_size", "attention_chunk_size")
@@ -89,7 +91,9 @@ class Reference:
         if config.is_encoder_decoder:
             own = self.model.generation_config
             start = own.bos_token_id if own.decoder_start_token_id is None else own.decoder_start_token_id
-            inputs = {**row, "decoder_input_ids": torch.tensor([[start, *tokens]], device=device)}
+            ids = torch.tensor([[start, *tokens]], device=device)
+            # Without a mask, T5Gemma takes a start token that also pads for padding.
+            inputs = {**row, "decoder_input_ids": ids, "decoder_attention_mask": torch.ones_like(ids)}
         else:
             inputs = {name: _extended(name, value, row["input_ids"], tokens) for name, value in row.items()}
             if config.model_type in _PREFIX_MODELS and "token_type_ids" in inputs:
@@ -114,6 +118,7 @@ def load_reference(path: str, params: dict[str, Any], seed: int, device: str) ->
     torch.backends.cudnn.allow_tf32 = False
     loaded = load(path, getattr(torch, params["dtype"]), params["remote_code"])
     loaded.model.to(device)
+    require_inputs(loaded.model, params)
     if not takes(loaded, params["inputs"]):
         raise NotPromised(f"{params['model']} takes no {params['inputs']}")
     return Reference(path, loaded, params, seed, window)
@@ -122,6 +127,8 @@ def load_reference(path: str, params: dict[str, Any], seed: int, device: str) ->
 def _cut_windows(path: str, params: dict[str, Any]) -> int:
     """In this run's own copy. One token too many in a window of 4,096 would be lost in rounding."""
     own = text_section(AutoConfig.from_pretrained(path, trust_remote_code=params["remote_code"]).to_dict())
+    if _keeps_its_window(own):
+        return 0
     cut = {key: min(own[key], params["sliding_window"]) for key in _WINDOWS if type(own.get(key)) is int}
     cut = {key: length for key, length in cut.items() if length > 0}
     file = Path(path, "config.json")
@@ -129,6 +136,12 @@ def _cut_windows(path: str, params: dict[str, Any]) -> int:
     text_section(config).update(cut)
     file.write_text(json.dumps(config))
     return int(max(cut.values(), default=0))
+
+
+def _keeps_its_window(config: Section) -> bool:
+    has_weights_by_distance = "rel_extent" in config  # Inkling has one for each place in the window
+    # Unlimited-OCR's slides over the answer only, which a forward pass cannot tell from the prompt.
+    return has_weights_by_distance or "reference_sliding_attention" in (config.get("layer_types") or ())
 
 
 def _is_for_each_token(value: Any, ids: Any) -> bool:

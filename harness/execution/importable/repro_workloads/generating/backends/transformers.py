@@ -15,7 +15,7 @@ from repro_workloads.generating.reference import Reference
 class Backend:
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
-        self.dtype = reference.model.get_input_embeddings().weight.dtype
+        self.dtype = _dtype_of(reference.model)
         self.banned: Sequence[int] = reference.special
         drop_own_taste(reference.model.generation_config)
 
@@ -61,6 +61,14 @@ def generate(
     )
     start = 1 if reference.model.config.is_encoder_decoder else batch["input_ids"].shape[1]
     return output, output.sequences[:, start:].tolist()
+
+
+def _dtype_of(model: Any) -> Any:
+    """That of its language model, as a tower may keep another."""
+    try:
+        return model.get_input_embeddings().weight.dtype
+    except NotImplementedError:
+        return model.get_output_embeddings().weight.dtype
 
 
 def _scored(tokens: list[int], logprobs: Any) -> Answer:
