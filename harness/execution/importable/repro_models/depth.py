@@ -47,6 +47,9 @@ def keep_each_kind(config: Section, keep_text_depth: bool) -> None:
             section[key] = min(section[key], _FEWEST)
         if isinstance(section.get("depths"), list):
             section["depths"] = [1] * len(section["depths"])
+    # MiniCPM-V names a layer of its tower twice, and the outer name wins.
+    for key in counts(config, _POSITIONS):
+        config[key] = vision.get(key, config[key])
 
 
 def _renumber_feature_layers(config: Section) -> int:

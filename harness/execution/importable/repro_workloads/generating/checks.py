@@ -26,8 +26,8 @@ def chosen(reference: Reference) -> dict[str, Callable[[Backend, Reference], str
         "cached equals uncached": (properties.cached_equals_uncached, is_own),
         "log-probabilities equal those of transformers": (properties.cached_equals_uncached, not is_own),
         "a row alone equals the row in a padded batch": (properties.alone_equals_padded, has_rows),
-        "the longest row of a batch equals the row alone": (
-            properties.alone_equals_longest,
+        "a row alone equals the row in an unpadded batch": (
+            properties.alone_equals_unpadded,
             has_rows and bool(why_not_padded(reference.model)),
         ),
         "beam search equals a plain search": (properties.beams_equal_plain_search, has_beams),

@@ -1,7 +1,7 @@
 """Beams that end at different steps, in transformers.
 
-Seeded scores of a few words take the place of the model's. So answers end early, no rounding can turn a search,
-and a plain search needs no forward pass.
+Seeded scores of a few words take the place of the model's. So answers end early, no rounding can turn a
+search, and a plain search needs no forward pass.
 """
 
 from __future__ import annotations

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from inspect import signature
 from typing import Any
 
 import numpy
@@ -73,7 +74,10 @@ def encoded(loaded: Loaded, prompts: Sequence[Prompt], **options: Any) -> Batch:
     videos = [video for each in prompts for video in each.videos]
     if not (any(pictures) or videos):
         return _placed(loaded.tokenizer(return_token_type_ids=False, **options), loaded.model)
-    if "mm_token_type_ids" in loaded.processor.model_input_names:
+    # Some processors give these only if asked, and one offers them to a model that refuses them.
+    if "mm_token_type_ids" in {*loaded.processor.model_input_names} & {
+        *signature(loaded.model.forward).parameters
+    }:
         options["return_mm_token_type_ids"] = True
     if videos:
         return _placed(loaded.processor(videos=videos, **options), loaded.model)
@@ -94,7 +98,8 @@ def with_own_time_steps(batch: Batch) -> Batch:
 
 
 def _placed(inputs: Any, model: Any) -> Batch:
-    batch = dict(inputs)
+    # Pix2Struct's processor makes the text the start of the answer. Its prompt is the picture alone.
+    batch = {name: value for name, value in inputs.items() if not name.startswith("decoder_")}
     for name, value in batch.items():
         if isinstance(value, torch.Tensor):
             batch[name] = value.to(model.device, model.dtype if value.is_floating_point() else value.dtype)

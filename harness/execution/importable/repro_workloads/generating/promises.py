@@ -32,9 +32,11 @@ _NOT_CAUSAL = {
     "xlnet": "it predicts a dummy token that `generate` appends",
 }
 _IGNORES_ITS_MASK = {"reformer": "its `generate` drops the mask", "rwkv": "it warns that its mask is unused"}
-_REFUSES_BEAMS = dict.fromkeys(
-    ("rwkv", "xlstm"), "transformers refuses beams, as it cannot reorder its cache"
-)
+_REFUSES_BEAMS = {
+    "molmo3": ("image", "video"),  # its grounding keeps a state for each row
+    "rwkv": ("text",),  # its cache cannot be reordered
+    "xlstm": ("text",),  # likewise
+}
 
 _ABSOLUTE_POSITIONS = ("embed_positions", "position_embeddings", "wpe")
 _TOWERS = ("audio", "vision", "visual")
@@ -51,8 +53,8 @@ def require_inputs(model: Any, params: dict[str, Any]) -> None:
         model_type in _NEEDS_A_PICTURE or (pixels and pixels.default is pixels.empty)
     ):
         raise NotPromised(f"{name} needs a picture: give inputs=image")
-    if params["num_beams"] > 1 and model_type in _REFUSES_BEAMS:
-        raise NotPromised(f"{name}: {_REFUSES_BEAMS[model_type]}")
+    if params["num_beams"] > 1 and params["inputs"] in _REFUSES_BEAMS.get(model_type, ()):
+        raise NotPromised(f"{name} refuses beams with inputs={params['inputs']}")
 
 
 def require_decoder(model: Any, params: dict[str, Any], in_float32: bool = False) -> None:

@@ -6,7 +6,7 @@ Each returns what is wrong, or nothing.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -25,7 +25,7 @@ NEAR_TIE = 1e-4
 def truncation_keeps_its_side(backend: Backend, reference: Reference) -> str:
     asked, prompt = reference.params, reference.prompts[0]
     reference.params = {**asked, "truncation": "none"}
-    whole = _prompt_tokens(backend, reference, prompt)
+    whole = _prompt_tokens(backend, reference, prompt) if asked["inputs"] == "text" else []
     reference.params = asked
     try:
         backend.answer(reference.prompts, 1)  # a model raises if pictures and their tokens do not match
@@ -82,13 +82,17 @@ def cached_equals_uncached(backend: Backend, reference: Reference) -> str:
 def alone_equals_padded(backend: Backend, reference: Reference) -> str:
     if reason := why_not_padded(reference.model):
         raise NotPromised(reason)
-    return _against_alone(backend, reference, range(len(reference.prompts)))
+    return _against_alone(backend, reference, reference.prompts)
 
 
-def alone_equals_longest(backend: Backend, reference: Reference) -> str:
+def alone_equals_unpadded(backend: Backend, reference: Reference) -> str:
     """What is left of that for a model that may not be padded."""
-    lengths = [reference.batch([each])["input_ids"].shape[1] for each in reference.prompts]
-    return _against_alone(backend, reference, [lengths.index(max(lengths))])
+    first, params = reference.prompts[0], reference.params
+    texts = (text_of(reference.loaded.tokenizer, params["prompt_tokens"], seed) for seed in range(8))
+    rows = [first, *(replace(first.with_other_pixels(), text=text) for text in texts)]
+    lengths = [reference.batch([each])["input_ids"].shape[1] for each in rows]
+    rows = [each for each, length in zip(rows, lengths) if length == max(lengths, key=lengths.count)]
+    return _against_alone(backend, reference, rows[: params["batch_size"]])
 
 
 def beams_equal_plain_search(backend: Backend, reference: Reference) -> str:
@@ -110,12 +114,11 @@ def each_row_sees_its_picture(backend: Backend, reference: Reference) -> str:
     return ""
 
 
-def _against_alone(backend: Backend, reference: Reference, rows: Iterable[int]) -> str:
+def _against_alone(backend: Backend, reference: Reference, prompts: list[Prompt]) -> str:
     require_decoder(reference.model, reference.params)
     tokens = reference.params["new_tokens"]
-    batch = backend.answer(reference.prompts, tokens)
-    for row in rows:
-        prompt, [together] = reference.prompts[row], batch[row]
+    for row, [together] in enumerate(backend.answer(prompts, tokens)):
+        prompt = prompts[row]
         [[alone]] = backend.answer([prompt], tokens)
         pairs = enumerate(zip(together.tokens, alone.tokens))
         steps = next((step + 1 for step, (one, other) in pairs if one != other), None)
