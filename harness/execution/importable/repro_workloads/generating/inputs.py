@@ -80,7 +80,7 @@ def encoded(loaded: Loaded, prompts: Sequence[Prompt], **options: Any) -> Batch:
     }:
         options["return_mm_token_type_ids"] = True
     if videos:
-        return _placed(loaded.processor(videos=videos, **options), loaded.model)
+        return _placed(_with_videos(loaded.processor, videos, options), loaded.model)
     try:
         return _placed(loaded.processor(images=pictures, **options), loaded.model)
     except (ValueError, TypeError):  # some processors take only a flat list
@@ -95,6 +95,16 @@ def with_own_time_steps(batch: Batch) -> Batch:
     given = batch["second_per_grid_ts"]
     steps = [2.0 + height % 5 for height in batch["video_grid_thw"][:, 1].tolist()]
     return {**batch, "second_per_grid_ts": given.new_tensor(steps) if torch.is_tensor(given) else steps}
+
+
+def _with_videos(processor: Any, videos: list[Any], options: dict[str, Any]) -> Any:
+    try:
+        return processor(videos=videos, **options)
+    except ValueError as refusal:  # GLM-4V's samples frames by their times, and assumes none
+        if "metadata" not in str(refusal):
+            raise
+    times = [{"total_num_frames": len(each), "fps": 2, "duration": len(each) / 2} for each in videos]
+    return processor(videos=videos, video_metadata=times, **options)
 
 
 def _placed(inputs: Any, model: Any) -> Batch:
