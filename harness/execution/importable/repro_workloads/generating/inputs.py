@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from inspect import signature
 from typing import Any
 
 import numpy
@@ -73,10 +74,13 @@ def encoded(loaded: Loaded, prompts: Sequence[Prompt], **options: Any) -> Batch:
     videos = [video for each in prompts for video in each.videos]
     if not (any(pictures) or videos):
         return _placed(loaded.tokenizer(return_token_type_ids=False, **options), loaded.model)
-    if "mm_token_type_ids" in loaded.processor.model_input_names:
+    # Some processors give these only if asked, and one offers them to a model that refuses them.
+    if "mm_token_type_ids" in {*loaded.processor.model_input_names} & {
+        *signature(loaded.model.forward).parameters
+    }:
         options["return_mm_token_type_ids"] = True
     if videos:
-        return _placed(loaded.processor(videos=videos, **options), loaded.model)
+        return _placed(_with_videos(loaded.processor, videos, options), loaded.model)
     try:
         return _placed(loaded.processor(images=pictures, **options), loaded.model)
     except (ValueError, TypeError):  # some processors take only a flat list
@@ -93,8 +97,19 @@ def with_own_time_steps(batch: Batch) -> Batch:
     return {**batch, "second_per_grid_ts": given.new_tensor(steps) if torch.is_tensor(given) else steps}
 
 
+def _with_videos(processor: Any, videos: list[Any], options: dict[str, Any]) -> Any:
+    try:
+        return processor(videos=videos, **options)
+    except ValueError as refusal:  # GLM-4V's samples frames by their times, and assumes none
+        if "metadata" not in str(refusal):
+            raise
+    times = [{"total_num_frames": len(each), "fps": 2, "duration": len(each) / 2} for each in videos]
+    return processor(videos=videos, video_metadata=times, **options)
+
+
 def _placed(inputs: Any, model: Any) -> Batch:
-    batch = dict(inputs)
+    # Pix2Struct's processor makes the text the start of the answer. Its prompt is the picture alone.
+    batch = {name: value for name, value in inputs.items() if not name.startswith("decoder_")}
     for name, value in batch.items():
         if isinstance(value, torch.Tensor):
             batch[name] = value.to(model.device, model.dtype if value.is_floating_point() else value.dtype)
