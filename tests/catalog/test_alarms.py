@@ -13,7 +13,7 @@ RELEASE = "transformers==5.27.1"
     ("inputs", "outcomes"),
     [
         ("text", {"t5gemma": "pass", "inkling_text": "pass", "xlnet": "pass", "kosmos-2": "skipped"}),
-        ("image", {"minicpmv4_6": "pass", "minimax_m3_vl": "pass"}),
+        ("image", {"pix2struct": "pass"}),
     ],
 )
 def test_sound_architectures_raise_no_alarm(tmp_path, inputs, outcomes):

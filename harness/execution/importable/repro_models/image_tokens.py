@@ -17,6 +17,8 @@ from repro_models.tokenizer import SpecialTokens, chat_template, special_tokens,
 from repro_models.vocabulary import special_ids
 
 _PUBLISHED = {"boi_token": "<start_of_image>", "eoi_token": "<end_of_image>"}
+# GLM-4V's processor tells a video from a picture by these.
+_VIDEO_FRAME = {"video_start": "<|begin_of_video|>", "video_end": "<|end_of_video|>"}
 
 
 def vision_tokens(config: Section) -> SpecialTokens:
@@ -34,6 +36,9 @@ def vision_tokens(config: Section) -> SpecialTokens:
     for role in roles:
         if f"{role}_token" in spelt:
             wanted.names.setdefault(f"{role}_token", spelt[f"{role}_token"])
+    for role, token in _VIDEO_FRAME.items():
+        if role in roles and token in wanted.others:
+            wanted.names.setdefault(f"{role}_token", token)
     [(commonest, count)] = expanded.most_common(1) or [(image, 0)]
     # The token that a processor repeats for an image is where the model puts the image's features.
     feature = commonest if count > 3 else usual

@@ -165,7 +165,7 @@ PROCESSOR: dict[str, Section] = {
     "ernie4_5_vl_moe": {"draw_on_frames": False},
     "florence2": {"image_seq_length": 50},
     "llava_onevision1_5": {"temporal_patch_size": 1},
-    "step3p7": {"patch_size": 504},  # which is a tile here
+    "step3p7": {"patch_size": 504},  # its name for the side of a tile
     "vipllava": {"vision_feature_select_strategy": "default"},
 }
 
