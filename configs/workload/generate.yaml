@@ -15,7 +15,7 @@ params:
 allowed:
   dtype: [float32, bfloat16, float16]
   inputs: [text, image, video]
-  num_beams: {min: 1}
+  num_beams: {min: 1, max: 100}
   batch_size: {min: 1}
   prompt_tokens: {min: 2}
   new_tokens: {min: 1}

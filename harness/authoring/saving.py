@@ -1,6 +1,7 @@
 """Turn a check that worked into a catalog entry, with the very locks that it ran on."""
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -31,6 +32,9 @@ def entry_to_save(bug_id: str, request: CheckRequest, scenario: Scenario) -> New
     for side in scenario.sides:
         if side.is_local:
             raise InputError(f"--save: {side.about} exists only here; give a patch, a release or a git URL")
+    for source in scenario.config.shrunk.values():
+        if ".." in Path(source).parts:
+            raise InputError(f"--save: {source} lies outside this folder, so it is not carried; copy it here")
     return NewBug.named(bug_id, request.catalogs)
 
 
@@ -82,7 +86,7 @@ def save_check(
         key: value for key, value in bug.document.items() if key not in (*found, "allowed", "variants")
     }
     if config.workload:  # its locks hold the packages of one backend
-        document["allowed"] = {key: each for key, each in bug.document["allowed"].items() if key != "backend"}
+        document["allowed"] = {key: bug.document["allowed"][key] for key in ("scale", "model")}
         document["params"] = config.params
     groups = [{group: config.parameters[group]} for group in GROUPS if group in config.parameters]
     document |= {**changed, "defaults": groups, **without_interpolation(found)}

@@ -18,6 +18,7 @@ def describe(scenario: Scenario, placement: Placement) -> dict[str, Any]:
         "title": config.title,
         "report": config.report,
         "script": scenario.script and str(scenario.script),
+        "workload": {key: each for key, each in config.workload.items() if key not in config.parameters},
         "command": config.command,
         "serve": config.serve,
         "hang": config.hang,
@@ -51,7 +52,7 @@ def print_scenario(shown: dict[str, Any]) -> None:
     choices = {name: values for name, values in shown["allowed"].items() if isinstance(values, list)}
     rows = [
         ("report", shown["report"]),
-        ("script", shown["script"]),
+        ("workload", pairs(shown["workload"])) if shown["workload"] else ("script", shown["script"]),
         ("server", shown["serve"]),
         ("command", shown["command"]),
         ("variables", pairs(shown["variables"])),

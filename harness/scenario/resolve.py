@@ -96,7 +96,8 @@ def _resolve(
     texts += map(code_in, named_paths(texts, folder) if config.uses_shell else ())
     if "model.path" in values and not config.uses_model_path:
         raise InputError("model.path: the tiny scale builds its own model; add scale=full")
-    if values.get("layers") and "layers" not in plain.params and config.model_scale != "dummy":
+    is_ours = config.workload or "layers" not in plain.params
+    if values.get("layers") and is_ours and config.model_scale != "dummy" and "scale" not in swept:
         raise InputError("layers: cuts the depth of a dummy checkpoint; add scale=dummy")
     if "python" in values and not config.host_python:
         raise InputError("python: names the interpreter for env=host; add env=host")

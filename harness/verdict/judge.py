@@ -1,5 +1,7 @@
 """Judging runs in turn. The runs of `before` set what the others are held to."""
 
+from dataclasses import replace
+
 from msgspec import structs
 
 from harness.model import Config, Judgement, Observation, Signature
@@ -29,6 +31,8 @@ class Judge:
         marks = [
             mark for (control, _), mark in self._marks.items() if control == on_control and mark is not seen
         ]
+        # What a workload skips follows from its keys and its model, also where `before` did not get that far.
+        seen = replace(seen, declined=set()) if config.workload else seen
         return with_failed(run, [check for mark in marks for check in shortfalls(mark, seen)])
 
     def _sets_the_mark(self, is_before: bool) -> bool:

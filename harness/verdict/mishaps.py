@@ -87,9 +87,9 @@ def _is_trouble_with_set_up(failure: Failure, seen: Observation) -> bool:
 
 
 def _is_raised_by_us(error: Error) -> bool:
-    """By an engine's stand-in, directly or through torch, or by the probe."""
+    """By an engine's stand-in, a workload or the probe, directly or through torch."""
     files = [at.file for at in error.frames if "-packages/torch/" not in at.file]
-    return bool(files) and ("/repro_engines/" in files[-1] or files[-1].endswith("/repro_outputs.py"))
+    return bool(files and re.search(r"/repro_(engines/|workloads/|outputs\.py$)", files[-1]))
 
 
 def _last_words(seen: Observation) -> str:

@@ -105,7 +105,7 @@ def _check_size(source: Source, model: Any, scale: str, max_bytes: int | None) -
     if max_bytes is not None and size > max_bytes:
         advice = ": give fewer layers, or use scale tiny" if scale == "dummy" else ""
         raise BadInput(
-            f"{source.name} is too large at scale {scale}, with {size / 1e9:.3g} GB of weights "
+            f"{source.name} is too large at scale {scale}, with {size / 1e9:.4g} GB of weights "
             f"where {max_bytes / 1e9:.3g} GB fit{advice}"
         )
     if scale == "tiny" and _beside_embeddings(model) > _MOST_TINY_PARAMETERS:

@@ -3,7 +3,8 @@
 import torch
 
 import repro_probe as probe
-from repro_workloads.generating import NotPromised, backends
+from repro_workloads.checking import NotPromised, check_all
+from repro_workloads.generating import backends
 from repro_workloads.generating.checks import chosen
 from repro_workloads.generating.reference import load_reference
 
@@ -15,13 +16,7 @@ def main() -> None:
         backend = backends.start(params["backend"], reference)
     except NotPromised as reason:
         probe.skip(str(reason))
-    for name, find_fault in chosen(reference).items():
-        try:
-            fault = find_fault(backend, reference)
-        except NotPromised as reason:
-            probe.skip_check(name, str(reason))
-        else:
-            probe.check(name, not fault, fault)
+    check_all(chosen(reference), backend, reference)
 
     [[first]] = backend.answer(reference.prompts[:1], 1)
     probe.record("log-probabilities", torch.tensor(first.highest, dtype=backend.dtype))

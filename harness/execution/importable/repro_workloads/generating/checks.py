@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from repro_workloads.generating import endings, in_transformers, properties
+from repro_workloads.generating import endings, in_transformers, properties, truncating
 from repro_workloads.generating.backends import Backend
 from repro_workloads.generating.promises import why_not_padded
 from repro_workloads.generating.reference import Reference
@@ -18,10 +18,14 @@ def chosen(reference: Reference) -> dict[str, Callable[[Backend, Reference], str
     listed = {
         "every weight is loaded": (in_transformers.loading_keeps_the_checkpoint, True),
         "truncation keeps its side or refuses": (
-            properties.truncation_keeps_its_side,
+            truncating.truncation_keeps_its_side,
             params["truncation"] != "none",
         ),
         "the dtype asked for is the dtype run": (properties.dtype_is_kept, True),
+        "the sliding window takes effect": (
+            in_transformers.window_takes_effect,
+            is_own and reference.window > 0,
+        ),
         "every answer is whole": (properties.answers_are_whole, True),
         "cached equals uncached": (properties.cached_equals_uncached, is_own),
         "log-probabilities equal those of transformers": (properties.cached_equals_uncached, not is_own),
@@ -31,8 +35,8 @@ def chosen(reference: Reference) -> dict[str, Callable[[Backend, Reference], str
             has_rows and bool(why_not_padded(reference.model)),
         ),
         "beam search equals a plain search": (properties.beams_equal_plain_search, has_beams),
-        "beams end as in a plain search": (endings.endings_equal_plain_search, may_end),
         "beams end as they do alone": (endings.endings_do_not_depend_on_the_batch, may_end and has_rows),
+        "beams end as in a plain search": (endings.endings_equal_plain_search, may_end),
         "each row sees its own picture": (properties.each_row_sees_its_picture, inputs != "text"),
         "every tile of a picture is seen": (in_transformers.every_tile_is_seen, is_own and inputs == "image"),
         "the text half alone has the dtype asked for": (

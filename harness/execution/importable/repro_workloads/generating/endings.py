@@ -15,6 +15,7 @@ from transformers import LogitsProcessorList
 
 from repro_workloads.generating.backends import Backend
 from repro_workloads.generating.backends.transformers import generate
+from repro_workloads.generating.inputs import placed
 from repro_workloads.generating.properties import NEAR_TIE
 from repro_workloads.generating.reference import Reference
 from repro_workloads.generating.searching import plain_search
@@ -34,7 +35,10 @@ def endings_do_not_depend_on_the_batch(_: Backend, reference: Reference) -> str:
 
 
 def endings_equal_plain_search(_: Backend, reference: Reference) -> str:
-    answers = [_search(reference, [row])[0] for row in range(_SEARCHED_ALONE)]
+    if reference.params["batch_size"] > 1:
+        answers = _search(reference, range(_PROMPTS))
+    else:
+        answers = [_search(reference, [row])[0] for row in range(_PROMPTS)]
     # Releases differ slightly in when they stop, so either rule will do if it holds for every prompt.
     wrong = min(
         sum(_is_wrong(reference, row, found, patient) for row, found in enumerate(answers))
@@ -75,7 +79,7 @@ def _search(reference: Reference, rows: Sequence[int]) -> list[Answers]:
             own[at, : words[-1] + 1] = _logprobs(reference, words, rows[at // beams], answer)
         return own
 
-    batch = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    batch = placed({"input_ids": ids, "attention_mask": torch.ones_like(ids)}, reference.model)
     rules = {"logits_processor": LogitsProcessorList([seeded]), "eos_token_id": end, "length_penalty": 1.0}
     _, new = generate(reference, batch, _STEPS, beams, **rules)
     answers = [each[: each.index(end) + 1] if end in each else each for each in new]

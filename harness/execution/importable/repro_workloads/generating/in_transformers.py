@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import os
+import shutil
 import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from transformers import AutoModelForCausalLM
@@ -12,11 +16,13 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 from repro_models.loading import Loaded, load
 from repro_models.sample import picture
 from repro_models.saving import names_in
-from repro_workloads.generating import NotPromised
+from repro_models.sections import text_section
+from repro_workloads.checking import NotPromised
 from repro_workloads.generating.backends import Backend
 from repro_workloads.generating.inputs import Prompt, encoded
 from repro_workloads.generating.reference import Reference
 from repro_workloads.generating.scores import TOLERANCE, difference, spread
+from repro_workloads.texts import text_of
 
 
 def loading_keeps_the_checkpoint(_: Backend, reference: Reference) -> str:
@@ -51,6 +57,25 @@ def saving_changes_nothing(_: Backend, reference: Reference) -> str:
             for each in (replace(reference, loaded=again), reference)
         )
     return difference(found, wanted, spread(wanted), reference.params["dtype"])
+
+
+def window_takes_effect(_: Backend, reference: Reference) -> str:
+    """Taking the window away makes cached equal uncached too."""
+    params, config = reference.params, reference.model.config.to_dict()
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(reference.path, folder, copy_function=os.symlink, dirs_exist_ok=True)
+        Path(folder, "config.json").unlink()
+        Path(folder, "config.json").write_bytes(reference.uncut_config)
+        uncut = load(folder, getattr(torch, params["dtype"]), params["remote_code"])
+        uncut.model.to(reference.model.device)
+        row = encoded(uncut, [Prompt(text_of(uncut.tokenizer, 3 * reference.window, "window"))])
+        found, wide = (each.logprobs(row, []) for each in (reference, replace(reference, loaded=uncut)))
+    if (found - wide).nan_to_num().abs().max() > TOLERANCE / 1000:
+        return ""
+    own = text_section(json.loads(reference.uncut_config)).get("sliding_window") or 0
+    if own > reference.window and "sliding_attention" in (text_section(config).get("layer_types") or ()):
+        return f"a window of {reference.window} gives the same log-probabilities as one of {own}"
+    raise NotPromised("its config has a window that no layer uses")
 
 
 def every_tile_is_seen(_: Backend, reference: Reference) -> str:

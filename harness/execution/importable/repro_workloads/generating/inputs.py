@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
@@ -13,12 +12,12 @@ import torch
 
 from repro_models.loading import Loaded
 from repro_models.sample import picture
+from repro_workloads.texts import text_of
 
 Batch = dict[str, Any]
 
-_WORDS = ("one", "red", "cat", "sat", "by", "the", "old", "sea", "and", "saw", "two", "ships", "go", "north")
 _SIZES = ((112, 168), (197, 101), (85, 85), (67, 231))
-_FRAMES = 4
+_FRAMES = (4, 2, 6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +37,17 @@ def takes(loaded: Loaded, kind: str) -> bool:
     return kind == "text" or (loaded.processor is not None and (kind == "image" or has_videos))
 
 
-def text_of(tokenizer: Any, length: int, seed: object) -> str:
-    text = " ".join(random.Random(str(seed)).choices(_WORDS, k=length))
-    return str(tokenizer.decode(tokenizer(text, add_special_tokens=False)["input_ids"][:length]))
-
-
 def prompt_of(tokenizer: Any, params: dict[str, Any], seed: int, row: int) -> Prompt:
     """Rows differ in length, so that a batch is padded, and in the number and sizes of their pictures."""
     text = text_of(tokenizer, max(2, params["prompt_tokens"] * (4 - row % 3) // 4), f"{seed} {row}")
     if params["inputs"] == "text":
         return Prompt(text)
-    clips = [
-        [picture(100 * row + 10 * at + frame, *_SIZES[(row + at) % len(_SIZES)]) for frame in range(_FRAMES)]
-        for at in range(1 + row % params["pictures"])
-    ]
+    clips = []
+    for at in range(1 + row % params["pictures"]):
+        # A model that takes only one video in a row may want all of one length.
+        frames = _FRAMES[(row + at) % len(_FRAMES) if params["pictures"] > 1 else 0]
+        size = _SIZES[(row + at) % len(_SIZES)]
+        clips.append([picture(100 * row + 10 * at + frame, *size) for frame in range(frames)])
     if params["inputs"] == "image":
         return Prompt(text, pictures=tuple(frames[0] for frames in clips))
     return Prompt(text, videos=tuple(map(numpy.stack, clips)))
@@ -68,24 +64,33 @@ def written(loaded: Loaded, prompt: Prompt) -> str:
 
 
 def encoded(loaded: Loaded, prompts: Sequence[Prompt], **options: Any) -> Batch:
-    options |= {"text": [written(loaded, each) for each in prompts]}
+    texts = [written(loaded, each) for each in prompts]
+    options |= {"text": list(texts)}
     options |= {"padding": len(prompts) > 1, "return_tensors": "pt"}
     pictures = [list(each.pictures) for each in prompts]
     videos = [video for each in prompts for video in each.videos]
     if not (any(pictures) or videos):
-        return _placed(loaded.tokenizer(return_token_type_ids=False, **options), loaded.model)
+        return placed(loaded.tokenizer(return_token_type_ids=False, **options), loaded.model)
     # Some processors give these only if asked, and one offers them to a model that refuses them.
     if "mm_token_type_ids" in {*loaded.processor.model_input_names} & {
         *signature(loaded.model.forward).parameters
     }:
         options["return_mm_token_type_ids"] = True
     if videos:
-        return _placed(_with_videos(loaded.processor, videos, options), loaded.model)
+        return placed(_with_videos(loaded.processor, videos, options), loaded.model)
     try:
-        return _placed(loaded.processor(images=pictures, **options), loaded.model)
-    except (ValueError, TypeError):  # some processors take only a flat list
+        return placed(loaded.processor(images=pictures, **options), loaded.model)
+    except (ValueError, TypeError) as error:  # some processors take only a flat list
+        if is_refusal(error):
+            raise
+        options["text"] = texts  # it may have written into the first list
         flat = [each for row in pictures for each in row]
-        return _placed(loaded.processor(images=flat, **options), loaded.model)
+        return placed(loaded.processor(images=flat, **options), loaded.model)
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether it says that truncation is at fault."""
+    return isinstance(error, ValueError) and "truncat" in str(error).lower()
 
 
 def with_own_time_steps(batch: Batch) -> Batch:
@@ -107,9 +112,11 @@ def _with_videos(processor: Any, videos: list[Any], options: dict[str, Any]) -> 
     return processor(videos=videos, video_metadata=times, **options)
 
 
-def _placed(inputs: Any, model: Any) -> Batch:
+def placed(inputs: Any, model: Any) -> Batch:
     # Pix2Struct's processor makes the text the start of the answer. Its prompt is the picture alone.
     batch = {name: value for name, value in inputs.items() if not name.startswith("decoder_")}
+    if "attention_mask" not in signature(model.forward).parameters:
+        batch.pop("attention_mask", None)
     for name, value in batch.items():
         if isinstance(value, torch.Tensor):
             batch[name] = value.to(model.device, model.dtype if value.is_floating_point() else value.dtype)

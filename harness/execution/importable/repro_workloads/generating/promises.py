@@ -5,12 +5,13 @@ Each rule reads the architecture, never how it fared: a fault that made a check 
 
 from __future__ import annotations
 
+import math
 from inspect import signature
 from typing import Any
 
 from transformers import GenerationMixin
 
-from repro_workloads.generating import NotPromised
+from repro_workloads.checking import NotPromised
 
 # By model type, what no signature or config tells.
 _NEEDS_A_PICTURE = {
@@ -55,10 +56,13 @@ def require_inputs(model: Any, params: dict[str, Any]) -> None:
         raise NotPromised(f"{name} needs a picture: give inputs=image")
     if params["num_beams"] > 1 and params["inputs"] in _REFUSES_BEAMS.get(model_type, ()):
         raise NotPromised(f"{name} refuses beams with inputs={params['inputs']}")
+    positions = getattr(model.config, "max_position_embeddings", None) or math.inf
+    if _has_absolute_positions(model) and params["prompt_tokens"] + params["new_tokens"] > positions:
+        raise NotPromised(f"{name} has only {positions} positions: lower prompt_tokens or new_tokens")
 
 
-def require_decoder(model: Any, params: dict[str, Any], in_float32: bool = False) -> None:
-    if params["dtype"] != "float32" and (in_float32 or params["scale"] != "tiny"):
+def require_decoder(model: Any, params: dict[str, Any]) -> None:
+    if params["dtype"] != "float32" and params["scale"] != "tiny":
         raise NotPromised("rounding in half precision cannot be told from a fault")
     if model.config.model_type in _NOT_CAUSAL:
         raise NotPromised(_NOT_CAUSAL[model.config.model_type])
@@ -69,10 +73,13 @@ def why_not_padded(model: Any) -> str:
     takes = signature(model.forward).parameters
     if "attention_mask" not in takes:
         return "it takes no mask"
-    is_absolute = any(
+    if _has_absolute_positions(model) and "position_ids" not in takes and not model.config.is_encoder_decoder:
+        return "it counts its absolute positions from the padding"
+    return _IGNORES_ITS_MASK.get(model.config.model_type, "")
+
+
+def _has_absolute_positions(model: Any) -> bool:
+    return any(
         name.endswith(_ABSOLUTE_POSITIONS) and not any(tower in name for tower in _TOWERS)
         for name, _ in model.named_modules()
     )
-    if is_absolute and "position_ids" not in takes and not model.config.is_encoder_decoder:
-        return "it counts its absolute positions from the padding"
-    return _IGNORES_ITS_MASK.get(model.config.model_type, "")

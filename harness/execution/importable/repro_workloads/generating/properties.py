@@ -11,37 +11,16 @@ from typing import Any
 
 import torch
 
-from repro_workloads.generating import NotPromised
+from repro_workloads.checking import NotPromised
 from repro_workloads.generating.backends import Answer, Backend
-from repro_workloads.generating.inputs import Batch, Prompt, text_of
+from repro_workloads.generating.inputs import Batch, Prompt
 from repro_workloads.generating.promises import require_decoder, why_not_padded
 from repro_workloads.generating.reference import Reference
 from repro_workloads.generating.scores import TOLERANCE, difference, spread, told_by, told_of
 from repro_workloads.generating.searching import plain_search
+from repro_workloads.texts import text_of
 
 NEAR_TIE = 1e-4
-
-
-def truncation_keeps_its_side(backend: Backend, reference: Reference) -> str:
-    asked, prompt = reference.params, reference.prompts[0]
-    reference.params = {**asked, "truncation": "none"}
-    whole = _prompt_tokens(backend, reference, prompt) if asked["inputs"] == "text" else []
-    reference.params = asked
-    try:
-        backend.answer(reference.prompts, 1)  # a model raises if pictures and their tokens do not match
-    except ValueError as refusal:
-        if asked["inputs"] == "text" or "truncat" not in str(refusal).lower():
-            raise
-        reference.params = {**asked, "truncation": "none"}  # for the other properties
-        return ""
-    if asked["inputs"] != "text":
-        return ""
-    cut = _prompt_tokens(backend, reference, prompt)
-    if len(cut) != min(len(whole), asked["max_length"]):
-        return f"{len(cut)} of {len(whole)} tokens are left"
-    cut, whole = ([each for each in ids if each not in reference.special] for ids in (cut, whole))
-    wanted = whole[len(whole) - len(cut) :] if asked["truncation"] == "left" else whole[: len(cut)]
-    return "" if cut == wanted else f"it kept {cut}, and not {wanted}"
 
 
 def dtype_is_kept(backend: Backend, reference: Reference) -> str:
@@ -96,12 +75,17 @@ def alone_equals_unpadded(backend: Backend, reference: Reference) -> str:
 
 
 def beams_equal_plain_search(backend: Backend, reference: Reference) -> str:
-    require_decoder(reference.model, reference.params, in_float32=True)
-    prompts = reference.prompts[:1] if why_not_padded(reference.model) else reference.prompts
-    rows = backend.answer(prompts, reference.params["new_tokens"], reference.params["num_beams"])
-    for row, (prompt, beams) in enumerate(zip(prompts[:4], rows)):
-        if fault := _against_plain_search(backend, reference, reference.row(prompt, beams[0].prompt), beams):
-            return f"row {row}: {fault}"
+    require_decoder(reference.model, reference.params)
+    tokens, count = reference.params["new_tokens"], reference.params["num_beams"]
+    batches = {"alone, row": reference.prompts[:1]}
+    if len(reference.prompts) > 1 and not why_not_padded(reference.model):
+        batches["row"] = reference.prompts
+    for name, prompts in batches.items():
+        for row, (prompt, beams) in enumerate(zip(prompts[:4], backend.answer(prompts, tokens, count))):
+            if fault := _against_plain_search(
+                backend, reference, reference.row(prompt, beams[0].prompt), beams
+            ):
+                return f"{name} {row}: {fault}"
     return ""
 
 
@@ -127,11 +111,6 @@ def _against_alone(backend: Backend, reference: Reference, prompts: list[Prompt]
         if fault := difference(found, wanted, unit, reference.params["dtype"]):
             return f"row {row}: {fault}"
     return ""
-
-
-def _prompt_tokens(backend: Backend, reference: Reference, prompt: Prompt) -> list[int]:
-    [[answer]] = backend.answer([prompt], 1)
-    return list(reference.row(prompt, answer.prompt)["input_ids"][0].tolist())
 
 
 def _against_forward_pass(backend: Backend, reference: Reference, prompt: Prompt, answer: Answer) -> str:
@@ -162,10 +141,16 @@ def _against_plain_search(backend: Backend, reference: Reference, row: Batch, be
         sum(float(after(beam.tokens[:at])[beam.tokens[at]]) for at in reversed(range(len(beam.tokens))))
         for beam in beams
     ]
-    steps, allowed = reference.params["new_tokens"], TOLERANCE * spread(after([]))
-    for beam, plain in zip(beams, scores):
-        if beam.score is not None and not abs(plain - beam.score) <= allowed:
-            return f"a beam scores {beam.score:.4f}, and {plain:.4f} by a plain forward pass"
+    dtype, steps, unit = reference.params["dtype"], reference.params["new_tokens"], spread(after([]))
+    told = [(beam.score, plain) for beam, plain in zip(beams, scores) if beam.score is not None]
+    if told and difference(*torch.tensor(told).T[..., None], unit, dtype):
+        score, plain = max(told, key=lambda pair: abs(pair[0] - pair[1]))
+        return f"a beam scores {score:.4f}, and {plain:.4f} by a plain forward pass"
+    if dtype != "float32":  # rounding turns a search
+        if not told:
+            raise NotPromised("it tells no scores, and rounding in half precision turns a search")
+        return ""
+    allowed = TOLERANCE * unit
     search = plain_search(
         lambda tokens: _without(after(tokens), backend), reference.params["num_beams"], steps
     )

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig
+from transformers import CONFIG_MAPPING, AutoConfig
 
 from repro_models import Section
 from repro_models.loading import Loaded, load
 from repro_models.sections import text_section
-from repro_workloads.generating import NotPromised
+from repro_workloads.checking import NotPromised
 from repro_workloads.generating.inputs import Batch, Prompt, encoded, prompt_of, takes, with_own_time_steps
 from repro_workloads.generating.promises import require_inputs
 
@@ -31,6 +31,7 @@ class Reference:
     seed: int
     window: int = 0
     """The length to which its sliding windows were cut, if it has any."""
+    uncut_config: bytes = b""
 
     @property
     def model(self) -> Any:
@@ -78,7 +79,7 @@ class Reference:
         own = encoded(self.loaded, [prompt])
         row = {name: value for name, value in own.items() if not _is_for_each_token(value, own["input_ids"])}
         row["input_ids"] = own["input_ids"].new_tensor([ids])
-        row["attention_mask"] = torch.ones_like(row["input_ids"])
+        row |= {"attention_mask": torch.ones_like(row["input_ids"])} if "attention_mask" in own else {}
         for name in own.keys() - row.keys():  # such as token types, which are 0 for text
             kinds = dict(zip(own["input_ids"][0].tolist(), own[name][0].tolist()))
             row[name] = own[name].new_tensor([[kinds.get(each, 0) for each in ids]])
@@ -111,8 +112,13 @@ class Reference:
 
 
 def load_reference(path: str, params: dict[str, Any], seed: int, device: str) -> Reference:
+    if params["scale"] == "full" and path in CONFIG_MAPPING and not Path(path).exists():
+        raise NotPromised(
+            f"{path} is a model type, which has no weights: at scale=full give a hub id or a folder"
+        )
     # With a short window, the end of a prompt would not see its picture.
     is_cut = params["sliding_window"] and params["scale"] == "tiny" and params["inputs"] == "text"
+    uncut = Path(path, "config.json").read_bytes() if is_cut else b""
     window = _cut_windows(path, params) if is_cut else 0
     # On a GPU, TF32 convolutions would round by more than the checks allow.
     torch.backends.cudnn.allow_tf32 = False
@@ -121,7 +127,7 @@ def load_reference(path: str, params: dict[str, Any], seed: int, device: str) ->
     require_inputs(loaded.model, params)
     if not takes(loaded, params["inputs"]):
         raise NotPromised(f"{params['model']} takes no {params['inputs']}")
-    return Reference(path, loaded, params, seed, window)
+    return Reference(path, loaded, params, seed, window, uncut)
 
 
 def _cut_windows(path: str, params: dict[str, Any]) -> int:

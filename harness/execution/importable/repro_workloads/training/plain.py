@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from copy import copy
 from typing import Any
 
@@ -28,7 +29,7 @@ def loss(model: Any, rows: list[Any]) -> Any:
     return torch.nn.functional.cross_entropy(torch.cat(scores), torch.cat(labels), ignore_index=IGNORED)
 
 
-def repeated(run: Run, steps: int, rate: float) -> Run:
+def repeated(run: Run, steps: int, rate: float, clip: float = math.inf) -> Run:
     """Gradient descent on the run's own model and rows, from where it started."""
     again, model = copy(run), run.model.train()
     model.load_state_dict(run.start, strict=False)
@@ -37,6 +38,7 @@ def repeated(run: Run, steps: int, rate: float) -> Run:
     for _ in range(steps):
         optimiser.zero_grad()
         (found := loss(model, run.rows)).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), clip)
         optimiser.step()
         again.losses.append(found.item())
     again.end = weights_of(model)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import torch
 
 import repro_probe as probe
+from repro_workloads.checking import NotPromised
 from repro_workloads.training import plain
 from repro_workloads.training.interface import loaded_from
 from repro_workloads.training.run import Run
@@ -17,11 +18,8 @@ from repro_workloads.training.subject import SGD_RATE, SGD_STEPS, Subject
 _TOLERANCE = 0.01  # of what training changed; rounding in float32 stays far below it
 _LOSS_TOLERANCE = 1e-3
 _ROUNDING = 2 * torch.finfo(torch.float32).eps
+_CLIP = 0.5  # far below the norm of a random model's gradient
 _LORA_RATE = 3e-3  # enough for the adapter to move the logits
-
-
-class NotPromised(Exception):
-    """By this architecture, or with these keys."""
 
 
 def dtype_is_kept(subject: Subject) -> str:
@@ -43,7 +41,15 @@ def accumulated_equals_one_batch(subject: Subject) -> str:
     if subject.params["accumulation"] == 1:
         raise NotPromised("nothing is accumulated")
     _require_loss_by_token(subject)
-    return _differs(subject.by_sgd(), subject.one_batch)
+    # Two steps share the rows out, so each has its own number of labels.
+    split, whole = subject.by_sgd(steps_in_epoch=2), subject.by_sgd(steps_in_epoch=2, **subject.in_one_batch)
+    if split.most_rows > subject.params["batch_size"]:
+        return f"a forward pass took {split.most_rows} rows, and not {subject.params['batch_size']}"
+    if fault := _differs(split, whole):
+        return fault
+    clipped = subject.by_sgd(max_grad_norm=_CLIP)
+    fault = _differs(clipped, plain.repeated(clipped, SGD_STEPS, SGD_RATE, _CLIP))
+    return fault and f"with clipping, {fault}"
 
 
 def steps_equal_plain_loop(subject: Subject) -> str:

@@ -15,10 +15,13 @@ class Run(TrainerCallback):
         self.folder, self.dropout = folder, dropout
         self.losses: list[float] = []
         self.module_calls = 0
+        self.most_rows = 0
+        """In any one forward pass."""
 
     def on_train_begin(self, *_: Any, model: Any, train_dataloader: Any, **__: Any) -> None:
         self.model, self.start = model, weights_of(model)
         self.dataset = train_dataloader.dataset
+        self._embeddings = model.get_input_embeddings()
         self._hook = torch.nn.modules.module.register_module_forward_pre_hook(self._count)
         if not self.dropout:
             _switch_off_dropout(model)
@@ -32,8 +35,10 @@ class Run(TrainerCallback):
         self.end = weights_of(self.model)
         self.rows = [self.dataset[index] for index in range(len(self.dataset))]  # as the backend encodes them
 
-    def _count(self, *_: Any) -> None:
+    def _count(self, module: Any, inputs: tuple[Any, ...]) -> None:
         self.module_calls += 1
+        if module is self._embeddings and inputs:
+            self.most_rows = max(self.most_rows, len(inputs[0]))
 
 
 def weights_of(model: Any) -> dict[str, Any]:

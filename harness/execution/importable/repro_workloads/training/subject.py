@@ -12,13 +12,13 @@ from unittest import mock
 from transformers import Trainer
 
 import repro_probe as probe
+from repro_workloads.texts import text_of
 from repro_workloads.training.interface import Backend, Job, loaded_from
 from repro_workloads.training.run import Run
 
 SGD_STEPS = 2  # the second shows a gradient that was not cleared, and is the first to move LoRA's A
 SGD_RATE = 0.01
 _STEPS_IN_EPOCH = 3
-_WORDS = ("one", "red", "cat", "sat", "the", "old", "sea", "and", "saw", "two", "men", "row", "far", "out")
 
 
 class Subject:
@@ -36,15 +36,19 @@ class Subject:
         """The training that the keys describe."""
         return self.run(**self.saving(self.params["resume_step"]))
 
+    @property
+    def in_one_batch(self) -> dict[str, Any]:
+        return {"per_device_train_batch_size": self.rows_in_step, "gradient_accumulation_steps": 1}
+
     @cached_property
     def one_batch(self) -> Run:
-        return self.by_sgd(per_device_train_batch_size=self.rows_in_step, gradient_accumulation_steps=1)
+        return self.by_sgd(**self.in_one_batch)
 
     def by_sgd(self, dropout: bool = False, **changes: Any) -> Run:
-        """Adam and clipping hide a gradient's scale. Each step takes all rows, in whatever order."""
-        changes |= {"optim": "sgd", "learning_rate": SGD_RATE, "lr_scheduler_type": "constant"}
-        changes |= {"max_steps": SGD_STEPS, "max_grad_norm": 0.0, "weight_decay": 0.0}
-        return self.run(dropout, steps_in_epoch=1, **changes)
+        """Adam and clipping hide a gradient's scale. Unless that is changed, each step takes all rows."""
+        plain = {"optim": "sgd", "learning_rate": SGD_RATE, "lr_scheduler_type": "constant"}
+        plain |= {"max_steps": SGD_STEPS, "max_grad_norm": 0.0, "weight_decay": 0.0, "steps_in_epoch": 1}
+        return self.run(dropout, **plain | changes)
 
     def saving(self, step: int) -> dict[str, Any]:
         return {"save_strategy": "steps", "save_steps": step}
@@ -90,14 +94,13 @@ class Subject:
 
     def _row(self, number: int) -> tuple[str, str]:
         """One long answer among short ones: however a step is split, its batches differ in their labels."""
-        chance, quarter = random.Random(f"{probe.seed} {number}"), self.params["sequence_tokens"] // 4
-        if number % self.rows_in_step == 0:
-            return self._text(chance, quarter), self._text(chance, self.params["sequence_tokens"] - quarter)
-        return self._text(chance, chance.randint(quarter, 2 * quarter)), self._text(chance, quarter // 2)
-
-    def _text(self, chance: random.Random, length: int) -> str:
-        tokenizer, text = self.base.tokenizer, " ".join(chance.choices(_WORDS, k=length))
-        return str(tokenizer.decode(tokenizer(text, add_special_tokens=False)["input_ids"][:length]))
+        seed, length = f"{probe.seed} {number}", self.params["sequence_tokens"]
+        quarter, (step, place) = length // 4, divmod(number, self.rows_in_step)
+        prompt = random.Random(seed).randint(quarter, 2 * quarter) if place else quarter
+        answer = quarter // 2 if place else length - quarter - step * quarter // 2
+        return text_of(self.base.tokenizer, prompt, f"{seed} asks"), text_of(
+            self.base.tokenizer, answer, seed
+        )
 
 
 def _added_to_trainers(callback: Any) -> Any:

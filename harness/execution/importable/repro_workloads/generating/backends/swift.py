@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from repro_workloads.generating import NotPromised
+from repro_workloads.checking import NotPromised
 from repro_workloads.generating.backends import TOP, Answer
 from repro_workloads.generating.backends.transformers import drop_own_taste
 from repro_workloads.generating.inputs import Prompt

@@ -8,7 +8,7 @@ from typing import Any
 from vllm import LLM, ModelRegistry, SamplingParams
 from vllm.sampling_params import BeamSearchParams
 
-from repro_workloads.generating import NotPromised
+from repro_workloads.checking import NotPromised
 from repro_workloads.generating.backends import TOP, Answer
 from repro_workloads.generating.inputs import Prompt, written
 from repro_workloads.generating.reference import Reference

@@ -1,0 +1,13 @@
+"""Seeded texts of a given length."""
+
+from __future__ import annotations
+
+import random
+from typing import Any
+
+_WORDS = ("one", "red", "cat", "sat", "by", "the", "old", "sea", "and", "saw", "two", "ships", "go", "north")
+
+
+def text_of(tokenizer: Any, length: int, seed: object) -> str:
+    text = " ".join(random.Random(str(seed)).choices(_WORDS, k=length))
+    return str(tokenizer.decode(tokenizer(text, add_special_tokens=False)["input_ids"][:length]))
