@@ -47,7 +47,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy harness benchmarks --exclude 'harness/execution/(child|importable)/'
 	MYPYPATH=harness/execution/child:harness/execution/importable $(BIN)/mypy --explicit-package-bases harness/execution/child harness/execution/importable
-	@for folder in repros/*/; do echo "mypy $$folder"; MYPYPATH=repros:harness/execution/importable \
+	@for folder in $(sort $(dir $(wildcard repros/*/*.py))); do echo "mypy $$folder"; MYPYPATH=repros:harness/execution/importable \
 		$(BIN)/mypy --config-file repros/mypy.ini $$folder || exit 1; done
 
 bench: .venv/installed

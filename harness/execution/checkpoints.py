@@ -113,4 +113,4 @@ def _run_builder(environment: Environment, words: Sequence[str], home: Path) -> 
         raise UnfitModel(last_line(decode(done.stderr)).replace("--remote-code", "remote_code=true"))
     if done.returncode:
         raise SetupError(f"no checkpoint could be built of {words[0]}: {last_line(decode(done.stderr))}")
-    return last_line(decode(done.stdout))
+    return decode(done.stdout).splitlines()[-1]

@@ -46,7 +46,7 @@ def issue_text(subject: Subject, jobs: Mapping[str, Job], remarks: Sequence[str]
         table(list(_versions(jobs))),
         "#### Command",
         _fenced(scrubber.prose("\n".join(_commands(before))).replace(HIDDEN, REDACTED)),
-        f"Parameters: {text(wording.pairs(scrubber.secrets.hide_in(config.parameters)))}",
+        f"Parameters: {text(wording.pairs(scrubber.secrets.hide_in(config.workload | config.parameters)))}",
         "#### Stand-ins",
         "\n".join(f"- {text(f'{each.name}: {each.detail}')}" for each in stand_ins) or "None.",
         "#### To reproduce",

@@ -50,6 +50,7 @@ def check(tmp_path, *keys, **options):
     return harness.check("generate", overrides=[*keys, *QUICK], results=tmp_path, **options)
 
 
+@slower
 def test_it_tells_the_broken_release_from_the_fixed(tmp_path):
     keys = ("model=qwen2_vl", "inputs=image", "num_beams=3")
     [found] = check(tmp_path, *keys, before="transformers==4.48.3", after="transformers==4.49.0")
@@ -136,11 +137,10 @@ def test_checks_can_fail(tmp_path, monkeypatch):
 
 @slower
 def test_what_is_not_promised_is_skipped_by_name(tmp_path):
-    plain, half = check(
-        tmp_path, "model=t5", "dtype=float32,bfloat16", "truncation=left", "num_beams=2", before=RELEASE
-    )
-    assert [each.sides["before"].outcome for each in (plain, half)] == ["pass", "pass"]
-    assert (plain.notes, 'skipped "beam search equals a plain search"' in half.notes[0]) == ((), True)
+    keys = ("model=t5,rwkv", "dtype=bfloat16", "truncation=left")
+    t5, rwkv = check(tmp_path, *keys, before=RELEASE)
+    assert [t5.sides["before"].outcome, t5.notes] == ["pass", ()]
+    assert 'skipped "a row alone equals the row in a padded batch"' in rwkv.notes[0]
 
 
 def patch_of(tmp_path, release, file, old, new, *overrides):

@@ -38,6 +38,10 @@ def chosen(reference: Reference) -> dict[str, Callable[[Backend, Reference], str
         "beams end as they do alone": (endings.endings_do_not_depend_on_the_batch, may_end and has_rows),
         "beams end as in a plain search": (endings.endings_equal_plain_search, may_end),
         "each row sees its own picture": (properties.each_row_sees_its_picture, inputs != "text"),
+        "the same holds in float32": (
+            in_transformers.all_holds_in_float32,
+            is_own and params["dtype"] != "float32",
+        ),
         "every tile of a picture is seen": (in_transformers.every_tile_is_seen, is_own and inputs == "image"),
         "the text half alone has the dtype asked for": (
             in_transformers.text_half_keeps_the_dtype,

@@ -18,8 +18,10 @@ from repro_models.sample import picture
 from repro_models.saving import names_in
 from repro_models.sections import text_section
 from repro_workloads.checking import NotPromised
-from repro_workloads.generating.backends import Backend
+from repro_workloads.generating import properties
+from repro_workloads.generating.backends import Backend, start
 from repro_workloads.generating.inputs import Prompt, encoded
+from repro_workloads.generating.promises import why_not_padded
 from repro_workloads.generating.reference import Reference
 from repro_workloads.generating.scores import TOLERANCE, difference, spread
 from repro_workloads.texts import text_of
@@ -76,6 +78,23 @@ def window_takes_effect(_: Backend, reference: Reference) -> str:
     if own > reference.window and "sliding_attention" in (text_section(config).get("layer_types") or ()):
         return f"a window of {reference.window} gives the same log-probabilities as one of {own}"
     raise NotPromised("its config has a window that no layer uses")
+
+
+def all_holds_in_float32(_: Backend, reference: Reference) -> str:
+    """Half precision needs a tolerance so wide that a scrambled picture may pass."""
+    _require_tiny(reference, "it would load the whole model once more")
+    params = reference.params | {"dtype": "float32"}
+    exact = replace(
+        reference, loaded=load(reference.path, torch.float32, params["remote_code"]), params=params
+    )
+    exact.model.to(reference.model.device)
+    backend = start("transformers", exact)
+    faults = [properties.cached_equals_uncached(backend, exact)]
+    if params["batch_size"] > 1 and not why_not_padded(exact.model):
+        faults.append(properties.alone_equals_padded(backend, exact))
+    if params["num_beams"] > 1:
+        faults.append(properties.beams_equal_plain_search(backend, exact))
+    return next(filter(None, faults), "")
 
 
 def every_tile_is_seen(_: Backend, reference: Reference) -> str:

@@ -143,7 +143,7 @@ def _against_plain_search(backend: Backend, reference: Reference, row: Batch, be
     ]
     dtype, steps, unit = reference.params["dtype"], reference.params["new_tokens"], spread(after([]))
     told = [(beam.score, plain) for beam, plain in zip(beams, scores) if beam.score is not None]
-    if told and difference(*torch.tensor(told).T[..., None], unit, dtype):
+    if told and difference(torch.tensor(told)[:, :1], torch.tensor(told)[:, 1:], unit, dtype):
         score, plain = max(told, key=lambda pair: abs(pair[0] - pair[1]))
         return f"a beam scores {score:.4f}, and {plain:.4f} by a plain forward pass"
     if dtype != "float32":  # rounding turns a search

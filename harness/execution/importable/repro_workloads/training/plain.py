@@ -29,15 +29,15 @@ def loss(model: Any, rows: list[Any]) -> Any:
     return torch.nn.functional.cross_entropy(torch.cat(scores), torch.cat(labels), ignore_index=IGNORED)
 
 
-def repeated(run: Run, steps: int, rate: float, clip: float = math.inf) -> Run:
-    """Gradient descent on the run's own model and rows, from where it started."""
+def repeated(run: Run, steps: list[list[Any]], rate: float, clip: float = math.inf) -> Run:
+    """Gradient descent on the run's own model, from where it started, with these rows in each step."""
     again, model = copy(run), run.model.train()
     model.load_state_dict(run.start, strict=False)
     optimiser = torch.optim.SGD(model.parameters(), rate)
     again.losses = []
-    for _ in range(steps):
+    for rows in steps:
         optimiser.zero_grad()
-        (found := loss(model, run.rows)).backward()
+        (found := loss(model, rows)).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), clip)
         optimiser.step()
         again.losses.append(found.item())

@@ -41,14 +41,17 @@ def accumulated_equals_one_batch(subject: Subject) -> str:
     if subject.params["accumulation"] == 1:
         raise NotPromised("nothing is accumulated")
     _require_loss_by_token(subject)
-    # Two steps share the rows out, so each has its own number of labels.
-    split, whole = subject.by_sgd(steps_in_epoch=2), subject.by_sgd(steps_in_epoch=2, **subject.in_one_batch)
-    if split.most_rows > subject.params["batch_size"]:
-        return f"a forward pass took {split.most_rows} rows, and not {subject.params['batch_size']}"
-    if fault := _differs(split, whole):
+    run = subject.by_sgd()
+    if (most := max(len(batch) for step in run.batches for batch in step)) > subject.params["batch_size"]:
+        return f"a forward pass took {most} rows, and not {subject.params['batch_size']}"
+    if fault := _differs(run, subject.one_batch):
         return fault
+    # A wrong divisor may be the same for both, and right on average. These steps differ in their labels.
+    run = subject.by_sgd(steps_in_epoch=SGD_STEPS)
+    if fault := _differs(run, plain.repeated(run, list(map(run.rows_in, range(SGD_STEPS))), SGD_RATE)):
+        return f"with other rows in each step, {fault}"
     clipped = subject.by_sgd(max_grad_norm=_CLIP)
-    fault = _differs(clipped, plain.repeated(clipped, SGD_STEPS, SGD_RATE, _CLIP))
+    fault = _differs(clipped, plain.repeated(clipped, [clipped.rows] * SGD_STEPS, SGD_RATE, _CLIP))
     return fault and f"with clipping, {fault}"
 
 
@@ -57,7 +60,9 @@ def steps_equal_plain_loop(subject: Subject) -> str:
     run = subject.one_batch
     with torch.no_grad():  # on a model that the backend has never touched
         first = float(plain.loss(subject.base.model, run.rows))
-    return _losses_differ(run.losses[:1], [first]) or _differs(run, plain.repeated(run, SGD_STEPS, SGD_RATE))
+    return _losses_differ(run.losses[:1], [first]) or _differs(
+        run, plain.repeated(run, [run.rows] * SGD_STEPS, SGD_RATE)
+    )
 
 
 def checkpointing_changes_nothing(subject: Subject) -> str:

@@ -36,13 +36,9 @@ class Subject:
         """The training that the keys describe."""
         return self.run(**self.saving(self.params["resume_step"]))
 
-    @property
-    def in_one_batch(self) -> dict[str, Any]:
-        return {"per_device_train_batch_size": self.rows_in_step, "gradient_accumulation_steps": 1}
-
     @cached_property
     def one_batch(self) -> Run:
-        return self.by_sgd(**self.in_one_batch)
+        return self.by_sgd(per_device_train_batch_size=self.rows_in_step, gradient_accumulation_steps=1)
 
     def by_sgd(self, dropout: bool = False, **changes: Any) -> Run:
         """Adam and clipping hide a gradient's scale. Unless that is changed, each step takes all rows."""
