@@ -62,6 +62,9 @@ def generate_sweep(scratch: Path) -> Iterator[Figure]:
     started = time.perf_counter()
     cells = harness.check("generate", before="transformers", overrides=keys, results=scratch)
     minutes = (time.perf_counter() - started) / 60
+    for cell in cells:
+        if (before := cell.sides["before"]).outcome != "pass":
+            print(f"  {cell.params['model']}: {before.outcome}: {before.failure[:200]}")
     outcomes = Counter(cell.sides["before"].outcome for cell in cells)
     yield Figure(
         "generate on 100 architectures",

@@ -83,7 +83,7 @@ def window_takes_effect(_: Backend, reference: Reference) -> str:
 def all_holds_in_float32(_: Backend, reference: Reference) -> str:
     """Half precision needs a tolerance so wide that a scrambled picture may pass."""
     _require_tiny(reference, "it would load the whole model once more")
-    params = reference.params | {"dtype": "float32"}
+    params = {**reference.params, "dtype": "float32"}
     exact = replace(
         reference, loaded=load(reference.path, torch.float32, params["remote_code"]), params=params
     )
