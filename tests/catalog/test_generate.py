@@ -50,6 +50,7 @@ def check(tmp_path, *keys, **options):
     return harness.check("generate", overrides=[*keys, *QUICK], results=tmp_path, **options)
 
 
+@slower
 def test_it_tells_the_broken_release_from_the_fixed(tmp_path):
     keys = ("model=qwen2_vl", "inputs=image", "num_beams=3")
     [found] = check(tmp_path, *keys, before="transformers==4.48.3", after="transformers==4.49.0")
@@ -79,11 +80,11 @@ def test_it_finds_the_catalogs_bugs(tmp_path, keys, before, after, fault):
 
 
 @slower
-def test_a_fix_that_drops_a_videos_time_steps_is_a_mask(tmp_path):
+def test_dropping_a_videos_time_steps_or_the_beams_is_no_fix(tmp_path):
     keys = ("model=qwen2_5_vl", "inputs=video", "num_beams=2", "batch_size=1")
     patches = sorted(Path(__file__).parent.glob("fixes/qwen25vl-video-beams-crash/masked/*.patch"))
     [found] = check(tmp_path, *keys, before="transformers==4.55.4", after=patches)
-    assert [side.verdict for side in found.sides.values()] == [None, "masked", "masked"]
+    assert [side.verdict for side in found.sides.values()] == [None, "masked", "broken"]
 
 
 @slower
@@ -136,11 +137,10 @@ def test_checks_can_fail(tmp_path, monkeypatch):
 
 @slower
 def test_what_is_not_promised_is_skipped_by_name(tmp_path):
-    plain, half = check(
-        tmp_path, "model=t5", "dtype=float32,bfloat16", "truncation=left", "num_beams=2", before=RELEASE
-    )
-    assert [each.sides["before"].outcome for each in (plain, half)] == ["pass", "pass"]
-    assert (plain.notes, 'skipped "beam search equals a plain search"' in half.notes[0]) == ((), True)
+    keys = ("model=t5,rwkv", "dtype=bfloat16", "truncation=left")
+    t5, rwkv = check(tmp_path, *keys, before=RELEASE)
+    assert [t5.sides["before"].outcome, t5.notes] == ["pass", ()]
+    assert 'skipped "a row alone equals the row in a padded batch"' in rwkv.notes[0]
 
 
 def patch_of(tmp_path, release, file, old, new, *overrides):

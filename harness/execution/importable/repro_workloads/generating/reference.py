@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig
+from transformers import CONFIG_MAPPING, AutoConfig
 
+from repro_models import Section
 from repro_models.loading import Loaded, load
 from repro_models.sections import text_section
-from repro_workloads.generating import NotPromised
+from repro_workloads.checking import NotPromised
 from repro_workloads.generating.inputs import Batch, Prompt, encoded, prompt_of, takes, with_own_time_steps
+from repro_workloads.generating.promises import require_inputs
 
 _PREFIX_MODELS = ("paligemma",)  # tokens of type 0 see each other, and those of type 1 are causal
 _WINDOWS = ("sliding_window", "sliding_window_size", "attention_window_size", "attention_chunk_size")
@@ -29,6 +31,7 @@ class Reference:
     seed: int
     window: int = 0
     """The length to which its sliding windows were cut, if it has any."""
+    uncut_config: bytes = b""
 
     @property
     def model(self) -> Any:
@@ -76,7 +79,7 @@ class Reference:
         own = encoded(self.loaded, [prompt])
         row = {name: value for name, value in own.items() if not _is_for_each_token(value, own["input_ids"])}
         row["input_ids"] = own["input_ids"].new_tensor([ids])
-        row["attention_mask"] = torch.ones_like(row["input_ids"])
+        row |= {"attention_mask": torch.ones_like(row["input_ids"])} if "attention_mask" in own else {}
         for name in own.keys() - row.keys():  # such as token types, which are 0 for text
             kinds = dict(zip(own["input_ids"][0].tolist(), own[name][0].tolist()))
             row[name] = own[name].new_tensor([[kinds.get(each, 0) for each in ids]])
@@ -89,7 +92,9 @@ class Reference:
         if config.is_encoder_decoder:
             own = self.model.generation_config
             start = own.bos_token_id if own.decoder_start_token_id is None else own.decoder_start_token_id
-            inputs = {**row, "decoder_input_ids": torch.tensor([[start, *tokens]], device=device)}
+            ids = torch.tensor([[start, *tokens]], device=device)
+            # Without a mask, T5Gemma takes a start token that also pads for padding.
+            inputs = {**row, "decoder_input_ids": ids, "decoder_attention_mask": torch.ones_like(ids)}
         else:
             inputs = {name: _extended(name, value, row["input_ids"], tokens) for name, value in row.items()}
             if config.model_type in _PREFIX_MODELS and "token_type_ids" in inputs:
@@ -107,21 +112,29 @@ class Reference:
 
 
 def load_reference(path: str, params: dict[str, Any], seed: int, device: str) -> Reference:
+    if params["scale"] == "full" and path in CONFIG_MAPPING and not Path(path).exists():
+        raise NotPromised(
+            f"{path} is a model type, which has no weights: at scale=full give a hub id or a folder"
+        )
     # With a short window, the end of a prompt would not see its picture.
     is_cut = params["sliding_window"] and params["scale"] == "tiny" and params["inputs"] == "text"
+    uncut = Path(path, "config.json").read_bytes() if is_cut else b""
     window = _cut_windows(path, params) if is_cut else 0
     # On a GPU, TF32 convolutions would round by more than the checks allow.
     torch.backends.cudnn.allow_tf32 = False
     loaded = load(path, getattr(torch, params["dtype"]), params["remote_code"])
     loaded.model.to(device)
+    require_inputs(loaded.model, params)
     if not takes(loaded, params["inputs"]):
         raise NotPromised(f"{params['model']} takes no {params['inputs']}")
-    return Reference(path, loaded, params, seed, window)
+    return Reference(path, loaded, params, seed, window, uncut)
 
 
 def _cut_windows(path: str, params: dict[str, Any]) -> int:
     """In this run's own copy. One token too many in a window of 4,096 would be lost in rounding."""
     own = text_section(AutoConfig.from_pretrained(path, trust_remote_code=params["remote_code"]).to_dict())
+    if _keeps_its_window(own):
+        return 0
     cut = {key: min(own[key], params["sliding_window"]) for key in _WINDOWS if type(own.get(key)) is int}
     cut = {key: length for key, length in cut.items() if length > 0}
     file = Path(path, "config.json")
@@ -129,6 +142,12 @@ def _cut_windows(path: str, params: dict[str, Any]) -> int:
     text_section(config).update(cut)
     file.write_text(json.dumps(config))
     return int(max(cut.values(), default=0))
+
+
+def _keeps_its_window(config: Section) -> bool:
+    has_weights_by_distance = "rel_extent" in config  # Inkling has one for each place in the window
+    # Unlimited-OCR's slides over the answer only, which a forward pass cannot tell from the prompt.
+    return has_weights_by_distance or "reference_sliding_attention" in (config.get("layer_types") or ())
 
 
 def _is_for_each_token(value: Any, ids: Any) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import torch
 
 import repro_probe as probe
+from repro_workloads.checking import NotPromised
 from repro_workloads.training import plain
 from repro_workloads.training.interface import loaded_from
 from repro_workloads.training.run import Run
@@ -17,11 +18,8 @@ from repro_workloads.training.subject import SGD_RATE, SGD_STEPS, Subject
 _TOLERANCE = 0.01  # of what training changed; rounding in float32 stays far below it
 _LOSS_TOLERANCE = 1e-3
 _ROUNDING = 2 * torch.finfo(torch.float32).eps
+_CLIP = 0.5  # far below the norm of a random model's gradient
 _LORA_RATE = 3e-3  # enough for the adapter to move the logits
-
-
-class NotPromised(Exception):
-    """By this architecture, or with these keys."""
 
 
 def dtype_is_kept(subject: Subject) -> str:
@@ -43,7 +41,18 @@ def accumulated_equals_one_batch(subject: Subject) -> str:
     if subject.params["accumulation"] == 1:
         raise NotPromised("nothing is accumulated")
     _require_loss_by_token(subject)
-    return _differs(subject.by_sgd(), subject.one_batch)
+    run = subject.by_sgd()
+    if (most := max(len(batch) for step in run.batches for batch in step)) > subject.params["batch_size"]:
+        return f"a forward pass took {most} rows, and not {subject.params['batch_size']}"
+    if fault := _differs(run, subject.one_batch):
+        return fault
+    # A wrong divisor may be the same for both, and right on average. These steps differ in their labels.
+    run = subject.by_sgd(steps_in_epoch=SGD_STEPS)
+    if fault := _differs(run, plain.repeated(run, list(map(run.rows_in, range(SGD_STEPS))), SGD_RATE)):
+        return f"with other rows in each step, {fault}"
+    clipped = subject.by_sgd(max_grad_norm=_CLIP)
+    fault = _differs(clipped, plain.repeated(clipped, [clipped.rows] * SGD_STEPS, SGD_RATE, _CLIP))
+    return fault and f"with clipping, {fault}"
 
 
 def steps_equal_plain_loop(subject: Subject) -> str:
@@ -51,7 +60,9 @@ def steps_equal_plain_loop(subject: Subject) -> str:
     run = subject.one_batch
     with torch.no_grad():  # on a model that the backend has never touched
         first = float(plain.loss(subject.base.model, run.rows))
-    return _losses_differ(run.losses[:1], [first]) or _differs(run, plain.repeated(run, SGD_STEPS, SGD_RATE))
+    return _losses_differ(run.losses[:1], [first]) or _differs(
+        run, plain.repeated(run, [run.rows] * SGD_STEPS, SGD_RATE)
+    )
 
 
 def checkpointing_changes_nothing(subject: Subject) -> str:
