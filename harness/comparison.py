@@ -17,6 +17,7 @@ from harness.environment.build import Environment
 from harness.errors import SetupError
 from harness.execution.checkpoints import Checkpoints
 from harness.execution.description import Job
+from harness.execution.driver import on_device
 from harness.execution.job import run_job
 from harness.execution.leases import Busy
 from harness.execution.machine import this_machine
@@ -88,7 +89,8 @@ def _build_sides(scenario: Scenario, session: Session, device: str) -> Ready:
     ready: Ready = {}
     for side in scenario.sides:
         try:
-            ready[side.name] = session.builder.build(scenario.config, side, device)
+            environment = session.builder.build(scenario.config, side, device)
+            ready[side.name] = on_device(environment, device, session.inventory)
         except SetupError as error:
             ready[side.name] = Judgement.not_run("error", str(error))
             progress.say(f"{scenario.bug} {side.name} cannot be built: {error}")

@@ -19,7 +19,7 @@ LAYERS = [
     ["scenario", "results"],
     ["environment"],
     ["execution"],
-    ["session", "schedule", "selection", "authoring"],
+    ["session", "schedule", "selection", "authoring", "packing"],
     ["comparison"],
     ["cluster", "bisecting"],
     ["launching"],

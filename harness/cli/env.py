@@ -1,25 +1,29 @@
-"""`repro env`: build, lock, list and prune environments."""
+"""`repro env`: build, lock, pack, list and prune environments."""
 
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness import progress
 from harness.cli import options
-from harness.errors import SetupError
+from harness.errors import InputError, SetupError
 from harness.model import RunRequest
 from harness.report.documents import show_json
+from harness.text import counted, printable
 
 if TYPE_CHECKING:
+    from harness.environment.archive import Manifest
     from harness.selection import Selection
 
 
 @click.group()
 def env() -> None:
-    """Build, lock, list and prune environments."""
+    """Build, lock, pack, list and prune environments."""
 
 
 def _select(request: RunRequest, used: set[str]) -> "Selection":
@@ -87,6 +91,60 @@ def lock(words: Sequence[str], as_json: bool, **asked: Any) -> int:
     else:
         click.echo("\n".join(written))
     return 2 if selected.refused else 0
+
+
+@env.command()
+@click.argument("words", nargs=-1, metavar="BUG... [KEY=VALUE]...")
+@click.option("--out", type=options.PATH, required=True, metavar="FILE", help="Where to write the pack.")
+@click.option(
+    "--python",
+    "pythons",
+    multiple=True,
+    metavar="VERSION",
+    help="The other machine's, such as 3.12. Repeatable.",
+)
+@options.every_bug
+@options.sides
+@options.catalogs
+@options.as_json
+def pack(
+    words: Sequence[str], out: Path, pythons: Sequence[str], every_bug: bool, as_json: bool, **asked: Any
+) -> int:
+    """Pack what bugs need to run on a machine without a network. With env=host, leave torch out."""
+    from harness import packing
+    from harness.environment.cache import Cache
+
+    bugs, overrides = options.split_words(words)
+    if every_bug == bool(bugs):
+        raise InputError("name the bugs to pack, or give --all; `repro list` shows them")
+    for version in pythons:
+        if not re.fullmatch(r"3\.(9|[1-9][0-9])", version):
+            raise InputError(f"--python: expected a version such as 3.12, got {version!r}")
+    request = RunRequest(bugs=bugs, overrides=overrides, **asked)
+    selected = _select(request, used={"env", "python", "remote_code"})
+    with closing(Cache()) as cache:
+        manifest = packing.pack(selected.scenarios, pythons, out, cache)
+    _show_pack(manifest, f"packed into {out} ({out.stat().st_size / 1e6:,.0f} MB)", as_json)
+    return 2 if selected.refused else 0
+
+
+@env.command()
+@click.argument("file", type=options.PATH)
+@options.as_json
+def unpack(file: Path, as_json: bool) -> None:
+    """Put a pack into the cache, so that its bugs run without a network."""
+    from harness.environment import archive
+    from harness.environment.cache import Cache
+
+    _show_pack(archive.unpack(file), f"unpacked into {Cache().root}", as_json)
+
+
+def _show_pack(manifest: "Manifest", what_happened: str, as_json: bool) -> None:
+    if as_json:
+        show_json({"bugs": manifest.bugs, "holds": [entry.about for entry in manifest.entries]})
+    else:
+        files = counted(sum(len(entry.files) for entry in manifest.entries), "file")
+        click.echo(printable(f"{files} for {', '.join(manifest.bugs)} {what_happened}"))
 
 
 @env.command("list")

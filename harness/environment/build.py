@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from harness.environment import patching
-from harness.environment.bases import SITE, Base, base_for, installed_in
+from harness.environment.bases import Base, base_for
 from harness.environment.cache import Cache
 from harness.environment.identity import changes_in, code_digest
+from harness.environment.installing import SITE
 from harness.environment.interpreter import Interpreter
 from harness.environment.lockfile import Resolved
+from harness.environment.requirements import installed_in
 from harness.environment.resolving import resolve_side
 from harness.errors import SetupError
 from harness.model import Config, Side, package_name
@@ -81,7 +83,7 @@ class Builder:
 
     def _build(self, base: Base, side: Side, without: tuple[str, ...]) -> Environment:
         resolved, shared = (self.resolved(base, each).without(without) for each in (side, side.over or side))
-        python, overlays = base.install(resolved, shared, self._cache)
+        python, resolved, overlays = base.install(resolved, shared, self._cache)
         installed = installed_in([*overlays, *python.import_paths])
         under_test = set(map(package_name, resolved.packages.under_test))
         # Any package of somebody's environment may be the one at fault.

@@ -75,6 +75,15 @@ class Cache:
         self._held.add(key)
         return path
 
+    def find(self, prefix: str) -> list[Path]:
+        """The entries whose keys begin so. They count as used, but are not held: there may be hundreds."""
+        found = [
+            file for file in self._entries.glob(f"{prefix}*/{_ABOUT}") if file.parent.suffix != ".partial"
+        ]
+        for file in found:
+            os.utime(file)
+        return sorted(file.parent for file in found)
+
     def entries(self) -> list[Entry]:
         return [
             Entry(file.parent, decode(file.read_bytes()), datetime.fromtimestamp(file.stat().st_mtime, UTC))

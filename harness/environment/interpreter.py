@@ -31,6 +31,10 @@ class Interpreter:
     def minor_version(self) -> str:
         return self.version.rpartition(".")[0]
 
+    @property
+    def markers(self) -> dict[str, str]:
+        return {"python_version": self.minor_version, "python_full_version": self.version}
+
 
 @cache
 def find_interpreter(specifier: str) -> Interpreter:

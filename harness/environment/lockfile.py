@@ -34,6 +34,11 @@ class Pin:
     def name(self) -> str:
         return canonicalize_name(self.requirement.name)
 
+    @property
+    def version(self) -> str:
+        """Empty for a URL."""
+        return str(self.requirement.specifier).lstrip("=")
+
 
 @dataclass(frozen=True)
 class Lock:
@@ -51,11 +56,10 @@ class Lock:
 
     def pins(self, python: Interpreter) -> dict[str, Pin]:
         """The pins that apply on this machine, by package."""
-        here = {"python_version": python.minor_version, "python_full_version": python.version}
         return {
             pin.name: pin
             for pin in self.all_pins
-            if pin.requirement.marker is None or pin.requirement.marker.evaluate(here)
+            if pin.requirement.marker is None or pin.requirement.marker.evaluate(python.markers)
         }
 
     def header(self, key: str) -> str | None:
@@ -74,6 +78,8 @@ class Resolved:
     lock: Lock
     checkouts: tuple[Snapshot, ...] = ()
     notes: tuple[str, ...] = ()
+    is_whole: bool = True
+    """Whether the lock holds the dependencies. One that was resolved for `env=host` does not."""
 
     def without(self, patterns: Sequence[str]) -> "Resolved":
         """Without the packages that these match, unless they are under test."""

@@ -46,7 +46,8 @@ def resolve_side(base: Base, side: Side, over: Resolved | None, cache: Cache) ->
         if releases := [source.requirement for source in side.sources if isinstance(source, Release)]:
             packages = structs.replace(packages, as_of=day_after_release(releases, python))
         lock = resolve_lock(packages, python, _pins_to_keep(side, over, install) if over else None)
-    return Resolved(packages, lock, snapshots, _undated(releases, packages, lock) if base.is_locked else ())
+    notes = _undated(releases, packages, lock) if base.is_locked else ()
+    return Resolved(packages, lock, snapshots, notes, is_whole=base.is_locked)
 
 
 def _pins_to_keep(side: Side, over: Resolved, install: Sequence[str]) -> Lock:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,14 +15,16 @@ from packaging.version import Version
 from harness import progress
 from harness.environment.build import Environment
 from harness.environment.cache import Cache
+from harness.environment.interpreter import Interpreter
 from harness.errors import SetupError
-from harness.execution.variables import IMPORTABLE, builders_variables
+from harness.execution.variables import IMPORTABLE, builders_variables, fetchers_variables
 from harness.model import Config, Gpu, StandIn
 from harness.scenario.models import describing_files
 from harness.text import decode, digest, last_line
 
 _DECIDING = ("transformers", "torch", "tokenizers")
 _REFUSED = 2
+_SOURCE = "source"
 _ROOM_TO_SAVE = 1.6  # transformers copies a model's experts as it saves them
 
 
@@ -55,6 +58,8 @@ class Checkpoints:
 
     def get(self, source: str, config: Config) -> Checkpoint:
         builder, local = self._oldest(), self.copies.get(source) or self.folder / Path(source).expanduser()
+        if unpacked := self.cache.find(packed_source_key(source, config.remote_code)):
+            local = local if local.exists() else unpacked[0] / _SOURCE
         is_local = os.path.exists(local)  # noqa: PTH110 (pathlib's raises for a long name)
         options = ["--scale", config.model_scale, "--seed", str(config.seed)]
         if config.model_scale == "dummy" and (layers := config.job_parameters.get("layers")):
@@ -97,6 +102,26 @@ class Checkpoints:
     def _room(self) -> int:
         memory = sum(gpu.memory_bytes for gpu in self.gpus) or psutil.virtual_memory().total
         return min(int(memory / _ROOM_TO_SAVE), shutil.disk_usage(self.cache.root).free)
+
+
+def packed_source_key(hub_id: str, remote_code: bool) -> str:
+    return f"packed-{digest('source of a checkpoint', hub_id, str(remote_code))}"
+
+
+def fetch_source(hub_id: str, remote_code: bool, python: Interpreter, overlay: Path, entry: Path) -> None:
+    """Not the checkpoint itself, which depends on the torch that builds it, and so on the machine."""
+    (entry / _SOURCE).mkdir()
+    words = [hub_id, str(entry / _SOURCE), *(["--remote-code"] if remote_code else [])]
+    with tempfile.TemporaryDirectory(prefix="mlrepro-") as home:
+        done = subprocess.run(
+            [python.path, "-m", "repro_models.fetch", *words],
+            env={**fetchers_variables([overlay], {}), "HOME": home, "REPRO_FETCH_INTO": f"{home}/hub"},
+            cwd=home,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    if done.returncode:
+        raise SetupError(last_line(decode(done.stderr)))
 
 
 def _run_builder(environment: Environment, words: Sequence[str], home: Path) -> str:

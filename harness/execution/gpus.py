@@ -28,6 +28,8 @@ class Inventory(Struct, frozen=True):
     """What keeps a GPU of this machine from being used, unless the user hides it."""
     has_gaps: bool = False
     """CUDA does not count a device that it cannot open, so its indices may not be NVML's."""
+    cuda: tuple[int, int] | None = None
+    """The newest CUDA that the driver supports. None if its CUDA library cannot be loaded."""
 
 
 def discover() -> Inventory:
@@ -52,7 +54,7 @@ def discover() -> Inventory:
     if gpus := tuple(gpu for gpu in chosen if gpu.index not in broken):
         for fault in faults:
             progress.say(f"left out {fault}")
-        return Inventory(gpus, driver, "", faults, has_gaps=bool(broken))
+        return Inventory(gpus, driver, "", faults, has_gaps=bool(broken), cuda=_cuda_version())
     hidden = f"CUDA_VISIBLE_DEVICES={setting!r} hides all {count}" if count else "NVML lists none"
     if count and wanted and not chosen:
         faults = (hidden, *broken.values())
@@ -121,6 +123,15 @@ def _has_no_driver(error: Any) -> bool:
     if error.value == pynvml.NVML_ERROR_DRIVER_NOT_LOADED:
         return not any(file.read_text().strip() == _NVIDIA for file in _PCI_DEVICES.glob("*/vendor"))
     return bool(error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
+
+
+def _cuda_version() -> tuple[int, int] | None:
+    """NVML asks libcuda, so a forward-compatibility package counts."""
+    try:
+        major, rest = divmod(int(pynvml.nvmlSystemGetCudaDriverVersion_v2()), 1000)
+    except pynvml.NVMLError:
+        return None
+    return major, rest // 10
 
 
 def _describe(index: int) -> Gpu:

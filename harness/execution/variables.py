@@ -75,11 +75,15 @@ def variables(
 
 def builders_variables(environment: Environment) -> dict[str, str]:
     """For building a checkpoint, which may fetch a config and a tokenizer. No patch applies."""
+    return fetchers_variables(environment.overlays, environment.variables)
+
+
+def fetchers_variables(overlays: Sequence[Path], of_python: Mapping[str, str]) -> dict[str, str]:
     patterns = (*_INHERITED, *_INHERITED_TO_DOWNLOAD, "PATH")
     given = {name: value for name, value in os.environ.items() if _matches(name, patterns)}
-    paths = _joined(*environment.overlays, IMPORTABLE, environment.variables.get("PYTHONPATH"))
+    paths = _joined(*overlays, IMPORTABLE, of_python.get("PYTHONPATH"))
     own = {"PYTHONPATH": paths, "CUDA_VISIBLE_DEVICES": ""}
-    return {**given, **environment.variables, **_FIXED, **_model_caches(), **own}
+    return {**given, **of_python, **_FIXED, **_model_caches(), **own}
 
 
 def users_hub() -> str:

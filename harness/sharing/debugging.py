@@ -17,6 +17,7 @@ from harness.environment.build import Environment
 from harness.environment.cache import Cache
 from harness.errors import SetupError
 from harness.execution.description import Job, describe
+from harness.execution.driver import why_no_gpu
 from harness.execution.gpus import discover
 from harness.execution.leases import Busy
 from harness.execution.placement import Devices, hold, place
@@ -47,6 +48,8 @@ def open_shell(subject: Subject, side: Side, command: Sequence[str], cache: Cach
         raise SetupError("`repro shell` needs bash, and it is not on the PATH")
     with ExitStack() as held:
         job = subject.job(side, held.enter_context(_devices(config)))
+        if job.devices.gpus and (why := why_no_gpu(job.environment, discover())):
+            raise SetupError(why)
         ports = held.enter_context(hold_ports(config, job.scenario.code))
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="mlrepro-")))
         in_place = {} if side.patches else _modules_in_checkouts(job.environment)

@@ -14,9 +14,9 @@ from typing import Any
 import msgspec
 
 from harness.authoring.carried import files_in, script_name
-from harness.environment.bases import installed_in
 from harness.environment.build import Environment
 from harness.environment.interpreter import Interpreter
+from harness.environment.requirements import installed_in
 from harness.errors import InputError, SetupError
 from harness.execution.description import Job, description_of
 from harness.execution.gpus import discover

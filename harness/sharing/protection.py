@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from harness import progress
-from harness.environment.bases import installed_in
 from harness.environment.build import Environment
 from harness.environment.cache import Cache
+from harness.environment.requirements import installed_in
 from harness.environment.tools import uv
 from harness.execution.child.view import mount
 from harness.execution.views import Overlay

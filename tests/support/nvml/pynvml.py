@@ -1,7 +1,8 @@
 """Stands in for the NVIDIA driver. Each file in $SIMULATED_GPUS with a digit for a name is a GPU.
 
 It holds the GPU's used bytes. Beside it, `0.compute` and `0.mps` name its processes, one a line, and
-`0.nvmlDeviceGetUUID` names the error of that call. `nvmlInit` does the same for the driver.
+`0.nvmlDeviceGetUUID` names the error of that call. `nvmlInit` does the same for the driver, and `cuda` holds the
+CUDA version that it supports, as NVML writes it.
 """
 
 import os
@@ -44,6 +45,11 @@ def nvmlInit():
 
 def nvmlSystemGetDriverVersion():
     return "999.1"
+
+
+def nvmlSystemGetCudaDriverVersion_v2():
+    _fail_if_told("nvmlSystemGetCudaDriverVersion_v2")
+    return int((_GPUS / "cuda").read_text()) if (_GPUS / "cuda").exists() else 99000
 
 
 def nvmlSystemGetProcessName(pid):

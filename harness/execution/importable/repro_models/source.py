@@ -71,7 +71,7 @@ def find(name: str, remote_code: bool = False) -> Source:
         raise BadInput(f'unknown model "{name}": no such file or folder')
     if "/" not in name and name in _model_types():
         return Source(name, name)
-    folder = _fetched(name, remote_code)
+    folder = fetched(name, remote_code)
     return _described_by(name, folder / "config.json", folder, remote_code)
 
 
@@ -120,7 +120,7 @@ def _read(name: str, file: Path) -> Section:
     return config
 
 
-def _fetched(name: str, remote_code: bool) -> Path:
+def fetched(name: str, remote_code: bool) -> Path:
     """The model's folder in the hub cache, with all but its weights."""
     from huggingface_hub import constants, hf_hub_download, list_repo_files, try_to_load_from_cache
 

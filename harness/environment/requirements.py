@@ -1,0 +1,38 @@
+"""What installed packages are, and what they ask of others."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from importlib.metadata import Distribution, distributions
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from harness.environment.interpreter import Interpreter
+
+
+def installed_in(paths: Sequence[Path]) -> dict[str, Distribution]:
+    """Each package that an import would find."""
+    found = reversed(list(distributions(path=list(map(str, paths)))))
+    return {canonicalize_name(name): package for package in found if (name := package.name)}
+
+
+def needs_of(package: Distribution, extras: Iterable[str], python: Interpreter) -> Iterator[Requirement]:
+    """With their names made canonical."""
+    settings = [python.markers | {"extra": extra} for extra in ("", *extras)]
+    for text in package.requires or ():
+        with suppress(ValueError):  # old releases hold requirements that no longer parse
+            need = Requirement(text)
+            need.name = canonicalize_name(need.name)
+            if need.marker is None or any(map(need.marker.evaluate, settings)):
+                yield need
+
+
+def fits(version: str, specifier: SpecifierSet) -> bool:
+    """`2.8.0+cu128` fits `==2.8.0`, and a vendor's pre-release fits a range."""
+    try:
+        return specifier.contains(Version(version), prereleases=True)
+    except InvalidVersion:
+        return not specifier

@@ -1,0 +1,42 @@
+"""Whether a side's torch can use this machine's GPUs. If not, torch only warns, and scripts take the CPU."""
+
+import re
+from pathlib import Path
+
+from harness.environment.build import Environment
+from harness.execution.gpus import Inventory
+from harness.model import Judgement
+from harness.text import decode
+
+_CUDA = re.compile(r"""(?m)^cuda\b[^=\n]*= *(?:None|["'](\d+)\.(\d+))""")
+
+
+def on_device(environment: Environment, device: str, inventory: Inventory) -> Environment | Judgement:
+    why = why_no_gpu(environment, inventory) if device == "cuda" else None
+    return Judgement.not_run("skipped", why) if why else environment
+
+
+def why_no_gpu(environment: Environment, inventory: Inventory) -> str | None:
+    found = _CUDA.search(_torch_version_file([*environment.overlays, *environment.python.import_paths]))
+    if found is None:
+        return None
+    torch, or_else = f"torch {environment.packages.get('torch', '')}".strip(), "or give device=cpu"
+    if not found[1]:
+        return f"{torch} is built without CUDA; use another build, {or_else}"
+    if inventory.cuda is None:
+        return f"driver {inventory.driver} has no CUDA library here, which {torch} needs; add it, {or_else}"
+    # Since CUDA 11, a driver runs what was built with any release of its own major version.
+    needed = (int(found[1]), 0 if int(found[1]) >= 11 else int(found[2]))
+    if inventory.cuda >= needed:
+        return None
+    major, minor = inventory.cuda
+    return (
+        f"driver {inventory.driver} is too old for {torch}: it supports CUDA {major}.{minor}, and that torch"
+        f" is built for {found[1]}.{found[2]}; update the driver, use an older torch, {or_else}"
+    )
+
+
+def _torch_version_file(sites: list[Path]) -> str:
+    """Read and not imported, which would take seconds."""
+    files = (site / "torch" / "version.py" for site in sites)
+    return next((decode(file.read_bytes()) for file in files if file.is_file()), "")
