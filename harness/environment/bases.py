@@ -78,6 +78,8 @@ class HostBase:
         return user_base | {name: os.environ[name] for name in names if os.environ.get(name)}
 
     def install(self, side: Resolved, shared: Resolved, cache: Cache) -> Installed:
+        if side != shared and not shared.is_whole:  # it gains the pins that the side should share
+            shared, _ = lay_over(self.python, shared, shared, cache)
         return self.python, *lay_over(self.python, side, shared, cache)
 
 

@@ -221,7 +221,9 @@ class _StoredBuilder(Builder):
         # The config names neither a side's own releases, nor the packages of a checkout or an ENVFILE.
         installs = run.config["sides"].get(side.name, {}).get("install", ())
         tested = {*map(package_name, (*packages.under_test, *installs))}
-        tested |= {pin.name for pin in pins if pin.requirement.url or packages.envfile or not base.is_locked}
+        tested |= {pin.name for pin in pins if pin.requirement.url or packages.envfile}
+        if not base.is_locked:  # of a bug's lock, a run on the host took only a part
+            tested |= {pin.name for pin in pins if pin.version == run.packages.get(pin.name)}
         gone = {pin.name: pin for pin in pins if _is_gone(pin)}
         for revision in run.checkouts if gone and self._may_rebuild else ():
             again = locate(Checkout(Path(revision.path)), base.python_for(packages), self._cache)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import toy
 from support.host import host_with, publish_stack
 
 pytestmark = pytest.mark.slow
@@ -27,6 +28,18 @@ def test_only_dependencies_that_do_not_fit_are_replaced_and_never_torch(lab, is_
     notes = "\n".join(result.comparison["notes"])
     assert "fits: hub 1.0, wire 1.0" in notes
     assert "torch 2.0+cu128 is kept, but is not ==1.0" in notes
+    code = "import hub, torch; print(hub.origin, torch.origin)"
+    again = lab.repro("shell", *lab.root.glob("results/*Z-*"), "--", "python", "-c", code)
+    assert again.out == "index host\n"
+
+
+def test_a_fix_gets_the_dependency_that_before_got(lab):
+    for version, body in (("3.0", toy.BUGGY), ("4.0", toy.RIGHT)):
+        lab.index.add("toy", version, toy.files(body), ["bolt<3"], uploaded=f"202{version[0]}-06-01")
+    sides = ("--before", "toy==3.0", "--after", "toy==4.0", *host_with(lab, bolt="3.0"))
+    result = lab.repro("check", lab.write("bug.py", "import toy\ntoy.mean([])"), *sides, "--json")
+    assert result.sides["after"]["changed_packages"] == {"toy": ["3.0", "4.0"]}
+    assert lab.records()[0]["packages"]["bolt"] == "1.0"
 
 
 def test_a_vendors_build_of_the_release_under_test_is_kept_and_another_release_is_not(lab):
