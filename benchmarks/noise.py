@@ -48,7 +48,9 @@ def noise(scratch: Path, trials: int = TRIALS) -> Iterator[Figure]:
     ]
     identical, slower = ([record["sides"][side]["speed"] for record in records] for side in (1, 2))
     answered = sum(speed["change"] != "unknown" for speed in identical)
-    yield Figure("identical sides with an answer", f"{answered} of {trials}", "at least 90%", answered >= 0.9 * trials)
+    yield Figure(
+        "identical sides with an answer", f"{answered} of {trials}", "at least 90%", answered >= 0.9 * trials
+    )
     flagged = sum(speed["change"] in ("faster", "slower") for speed in identical)
     found = sum(speed["change"] == "slower" for speed in slower)
     ratio = median(speed["ratio"] for speed in slower)

@@ -142,10 +142,18 @@ class _Recorder:
 
         with progress.step(f"timing {self.scenario.bug}"):
             found = run_round(self.scenario, round_, start)
-        # A side must not be blamed for what it met only beside another, such as a lock or a lack of memory.
-        if [each["outcome"] for each in found] == [run.outcome for run in round_.alone.values()]:
-            for planned, fields in zip(round_.runs, found, strict=True):
-                self._record(planned, fields)
+        runs = list(zip(round_.runs, found, strict=True))
+        if troubled := [
+            (planned, each) for planned, each in runs if each["outcome"] not in ("pass", "wrong")
+        ]:
+            planned, fields = troubled[0]
+            self.notes[f"{planned.side.name} could not be timed beside the others: {fields['error']}"] = None
+            # That may be a lock or a lack of memory. The bug itself, or a failed check, counts wherever it shows.
+            runs = [
+                (planned, each) for planned, each in runs if each["reproduced"] or each["outcome"] == "wrong"
+            ]
+        for planned, fields in runs:
+            self._record(planned, fields)
 
     def _record(self, planned: Planned, found: dict[str, Any]) -> None:
         config = self.scenario.config_of(planned.side, planned.control)

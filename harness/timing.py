@@ -29,7 +29,7 @@ _ROOM = 0.8  # of the memory
 
 @dataclass(frozen=True)
 class Round:
-    """A run of each side, all alive at once. If one ends otherwise than it did alone, none is kept."""
+    """A run of each side, all alive at once."""
 
     runs: Sequence[Planned]
     alone: Mapping[str, Run]
@@ -53,10 +53,10 @@ def plan_timing(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned | R
     end, first = time.monotonic() + budget, max(run.repeat for run in done if run.control == control) + 1
 
     if each_round < budget and _fit_together(scenario, list(timed.values())):
-        had = len(done)
         yield Round([Planned(side, "timing", control, first) for side in sides], timed, end)
-        if len(done) > had:
+        if sum(run.purpose == "timing" for run in done) == len(sides):
             return
+        first += 1
     if each_round * (MIN_PAIRS - config.repeats) < end - time.monotonic():
         yield from _one_at_a_time(scenario, sides, done, range(first, config.timing_runs), end)
 

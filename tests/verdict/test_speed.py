@@ -152,6 +152,13 @@ def test_sides_that_cannot_live_at_once_are_timed_one_at_a_time(lab):
     assert {len(run["throughput"]["samples"]) for run in lab.records() if run["throughput"]} == {1}
 
 
+@pytest.mark.slow
+def test_a_check_that_fails_only_while_it_is_timed_counts(lab):
+    lab.bug(TIMED + "\nprobe.check('it lasts', next(ticks) < 100 or not hasattr(toy.mean, 'tires'))")
+    result = lab.run(*lab.fixes(f"mean.tires = True\n{toy.RIGHT}"))
+    assert result.sides["fix"]["verdict"] == "regressed"
+
+
 def test_an_unknown_says_what_would_settle_it(lab):
     lab.bug(TIMED)
     result = lab.run(*lab.fixes(toy.RIGHT), "timing_seconds=0.001")

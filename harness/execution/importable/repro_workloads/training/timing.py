@@ -11,7 +11,7 @@ from transformers import TrainerCallback
 import repro_probe as probe
 from repro_workloads.training.subject import Subject
 
-_ENOUGH_STEPS = 1000
+_ENOUGH_STEPS = 100_000
 
 
 class _Paced(TrainerCallback):
