@@ -148,7 +148,7 @@ class _Recorder:
         ]:
             planned, fields = troubled[0]
             self.notes[f"{planned.side.name} could not be timed beside the others: {fields['error']}"] = None
-            # That may be a lock or a lack of memory. The bug itself, or a failed check, counts wherever it shows.
+            # That may be a lock or a lack of memory. The bug, or a failed check, counts wherever it shows.
             runs = [
                 (planned, each) for planned, each in runs if each["reproduced"] or each["outcome"] == "wrong"
             ]
