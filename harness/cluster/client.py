@@ -26,6 +26,8 @@ from harness.session import Session
 from harness.text import counted, decode
 
 _MAX_IN_FLIGHT = 256
+# Even without a dashboard, a worker serves a page on every interface.
+_STATUS_PAGE = ("--dashboard-address", "127.0.0.1:0")
 
 
 def slurm_cluster(launcher: Slurm) -> SLURMCluster:
@@ -41,7 +43,7 @@ def slurm_cluster(launcher: Slurm) -> SLURMCluster:
         account=launcher.account,
         interface=launcher.interface,
         job_extra_directives=[f"--gres=gpu:{launcher.gpus}"] if launcher.gpus else [],
-        worker_extra_args=["--resources", f"GPU={launcher.gpus}", "--no-dashboard"],
+        worker_extra_args=["--resources", f"GPU={launcher.gpus}", "--no-dashboard", *_STATUS_PAGE],
         scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
 
@@ -129,9 +131,9 @@ class _Dispatch:
             return self._lost(scenario, error)
 
     def _lost(self, scenario: Scenario, error: Exception) -> Comparison:
-        return not_run(
-            scenario, self._session, "error", f"on the cluster: {str(error) or type(error).__name__}"
-        )
+        where = "; see slurm-*.out in this folder" if isinstance(self._launcher, Slurm) else ""
+        reason = f"on the cluster: {str(error) or type(error).__name__}{where}"
+        return not_run(scenario, self._session, "error", reason)
 
     def finish(self) -> None:
         """After an interrupt, comparisons that waited behind a slower one are still brought home."""
