@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import signal
 import subprocess
 import time
 from collections import deque
@@ -10,7 +11,6 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from dask_jobqueue import SLURMCluster
 from distributed import Client
 from distributed.comm.addressing import get_address_host_port
 
@@ -30,8 +30,12 @@ _MAX_IN_FLIGHT = 256
 _STATUS_PAGE = ("--dashboard-address", "127.0.0.1:0")
 
 
-def slurm_cluster(launcher: Slurm) -> SLURMCluster:
+def slurm_cluster(launcher: Slurm) -> Any:
     """One worker for each job, with as many threads as it can run comparisons."""
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    from dask_jobqueue import SLURMCluster
+
+    signal.signal(signal.SIGINT, on_interrupt)  # that import makes Ctrl-C exit with 0
     return SLURMCluster(
         job_name="mlrepro",
         cores=launcher.gpus or launcher.cores,

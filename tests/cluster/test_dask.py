@@ -151,8 +151,8 @@ def test_an_interrupt_keeps_what_had_finished_behind_a_slow_cell(lab, cluster):
     process = lab.start("run", "toy", "seed=0,1,2,3", *cluster[0])
     # Dask gives the free worker a second cell only once it has the result of its first.
     wait_for(lambda: len(list(lab.root.glob("began-*"))) >= 3, seconds=60)
-    process.terminate()
-    lab.finish(process)
+    process.send_signal(signal.SIGINT)
+    assert lab.finish(process).status == 130
     assert lab.records("comparison")
 
 
