@@ -1,7 +1,6 @@
 """A real Slurm of one node, on loopback. It needs Debian's slurmctld, slurmd and slurm-client on the PATH."""
 
 import getpass
-import os
 import shutil
 import signal
 import socket
@@ -135,7 +134,7 @@ def test_an_interrupt_cancels_the_job(lab, slurm):
     lab.plain_bug(f"import os, time\nos.symlink(str(os.getpid()), '{lab.root}/began'); time.sleep(100)")
     process = lab.start("run", "toy", *SLURM, "launcher.gpus=0")
     wait_for((lab.root / "began").is_symlink, seconds=60)
-    script = psutil.Process(int(os.readlink(lab.root / "began")))
+    script = psutil.Process(int((lab.root / "began").readlink().name))
     assert listening([psutil.Process(process.pid), *script.parents()[:5]]) == {"127.0.0.1"}
     process.send_signal(signal.SIGINT)
     assert lab.finish(process).status == 130
