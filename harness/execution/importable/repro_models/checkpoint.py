@@ -105,8 +105,8 @@ def _check_size(source: Source, model: Any, scale: str, max_bytes: int | None) -
     if max_bytes is not None and size > max_bytes:
         advice = ": give fewer layers, or use scale tiny" if scale == "dummy" else ""
         raise BadInput(
-            f"{source.name} is too large at scale {scale}, with {size / 1e9:.4g} GB of weights "
-            f"where {max_bytes / 1e9:.3g} GB fit{advice}"
+            f"{source.name} is too large at scale {scale}, with {_gigabytes(size)} of weights "
+            f"where {_gigabytes(max_bytes)} fit{advice}"
         )
     if scale == "tiny" and _beside_embeddings(model) > _MOST_TINY_PARAMETERS:
         raise BadInput(f"{source.name} does not shrink: {_amount(_count(model))} parameters are left")
@@ -123,6 +123,10 @@ def _beside_embeddings(model: Any) -> int:
         ends = []
     embeddings = {weight for end in ends if isinstance(end, torch.nn.Module) for weight in end.parameters()}
     return _count(model) - sum(weight.numel() for weight in embeddings)
+
+
+def _gigabytes(size: int) -> str:
+    return f"{size / 1e9:,.0f} GB" if size >= 1e11 else f"{size / 1e9:.3g} GB"
 
 
 def _amount(count: int) -> str:
