@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _SECONDS_FOR_PRECISION = 8  # after these, any answer will do
 _MOST_SAMPLES = 200
+_MOST_LUCK = 0.09
 _ROOM = 0.8  # of the memory
 
 
@@ -55,6 +56,9 @@ def plan_timing(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned | R
     if each_round < budget and _fit_together(scenario, list(timed.values())):
         yield Round([Planned(side, "timing", control, first) for side in sides], timed, end)
         if sum(run.purpose == "timing" for run in done) == len(sides):
+            has_time = each_round < end - time.monotonic() and first + 1 < config.timing_runs
+            if has_time and any(_may_be_luck(side, done) for side in sides[1:]):
+                yield Round([Planned(side, "timing", control, first + 1) for side in sides], timed, end)
             return
         first += 1
     if each_round * (MIN_PAIRS - config.repeats) < end - time.monotonic():
@@ -115,6 +119,12 @@ def _is_settled(scenario: Scenario, pairs: Sequence[tuple[float, float]], began:
     has_time = end == math.inf or time.monotonic() < began + _SECONDS_FOR_PRECISION
     has_answer = speed is not None and speed.change != "unknown"
     return is_precise(speed, scenario.config.max_slowdown) if has_time else has_answer
+
+
+def _may_be_luck(side: Side, done: Sequence[Run]) -> bool:
+    """All samples of a process share its luck, such as where its memory lies."""
+    speed = compare_speed(speed_pairs(side.name, done))
+    return speed is not None and speed.change in ("faster", "slower") and abs(speed.ratio - 1) < _MOST_LUCK
 
 
 def _fit_together(scenario: Scenario, runs: Sequence[Run]) -> bool:

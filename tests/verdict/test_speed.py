@@ -159,6 +159,14 @@ def test_a_check_that_fails_only_while_it_is_timed_counts(lab):
     assert result.sides["fix"]["verdict"] == "regressed"
 
 
+@pytest.mark.slow
+def test_a_small_finding_is_measured_again_with_fresh_processes(lab):
+    lab.bug(TIMED)
+    result = lab.run(*lab.fixes(f"mean.cost = 1.06\n{toy.RIGHT}"))
+    timed = [run["side"] for run in lab.records() if run["purpose"] == "timing"]
+    assert (result.sides["fix"]["speed"]["change"], timed) == ("slower", ["before", "fix"] * 2)
+
+
 def test_an_unknown_says_what_would_settle_it(lab):
     lab.bug(TIMED)
     result = lab.run(*lab.fixes(toy.RIGHT), "timing_seconds=0.001")
