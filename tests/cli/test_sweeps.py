@@ -18,6 +18,7 @@ def test_every_cell_runs_on_every_side_and_a_grid_shows_where_the_bug_lives(lab)
     assert "dtype=bfloat16 count=2 " in " ".join(record["command"] for record in lab.records("comparison"))
 
 
+@pytest.mark.slow
 def test_a_cell_that_crashes_or_hangs_hurts_no_other(lab):
     script = "import os, time, repro_probe as probe\nprobe.seed == 1 and os.abort()\nprobe.seed == 2 and time.sleep(60)"
     lab.plain_bug(script, preload=["toy"], timeout=2)

@@ -122,6 +122,7 @@ def test_a_killed_build_does_not_pass_for_whole(lab):
     assert not list(lab.cache.glob("environments/*.partial"))
 
 
+@pytest.mark.slow
 def test_two_invocations_share_one_build(lab):
     lab.bug()
     lab.index.open_for_downloads.clear()

@@ -58,12 +58,14 @@ def test_outcome_of(lab, script, outcome, error):
         ("os.kill(os.getppid(), 9); time.sleep(120)", "error"),
     ],
 )
+@pytest.mark.slow
 def test_no_process_is_left(lab, ending, outcome):
     lab.plain_bug(LEAVE_CHILDREN.format(pids=lab.root / "pids") + ending, timeout=3)
     assert lab.run().sides["before"]["outcome"] == outcome
     wait_for(lambda: not any(map(alive, pids_in(lab.root / "pids"))), seconds=5)
 
 
+@pytest.mark.slow
 def test_the_log_of_a_timeout_shows_where_it_hung(lab):
     lab.plain_bug("import time\ndef stuck():\n    time.sleep(120)\nstuck()", timeout=2)
     result = lab.run()

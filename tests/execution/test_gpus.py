@@ -66,6 +66,7 @@ def test_too_few_gpus_is_skipped_before_anything_is_installed(lab, words, variab
     assert not lab.index.downloads
 
 
+@pytest.mark.slow
 def test_two_invocations_never_hold_one_gpu(lab):
     lab.simulate_gpus(1)
     lab.plain_bug(f"import os, time\nos.mkdir('{lab.root}/held'); time.sleep(1); os.rmdir('{lab.root}/held')")
