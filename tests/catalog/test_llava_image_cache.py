@@ -9,6 +9,7 @@ import pytest
 pytestmark = pytest.mark.catalog
 
 
+@pytest.mark.fixes
 def test_choices_fail_without_a_collision_and_the_fix_mends_them(tmp_path):
     overrides = ["model=llava-v1.5", "images=distinct", "call=choices", "question_tokens=20"]
     command = [sys.executable, "-m", "harness", "run", "llava-image-cache", *overrides, "--side", "after"]
