@@ -79,10 +79,12 @@ def _runs_against_luck(scenario: Scenario, done: Sequence[Run]) -> Iterator[Plan
 
 def _runs_for_memory(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
     """One peak may be chance, so a side fails the gate only after several."""
-    limit, control = scenario.config.max_memory, is_weighed_on_control(done)
+    if (limit := scenario.config.max_memory) is None:
+        return
+    control = is_weighed_on_control(done)
     failed = {run.side for run in done if run.outcome != "pass"}
     found = [(side, memory_of(side.name, done)) for side in scenario.sides[1:] if side.name not in failed]
-    over = [side for side, memory in found if limit is not None and memory and memory_status(memory, limit)]
+    over = [side for side, memory in found if memory and memory_status(memory, limit)]
     first = 1 + max((run.repeat for run in done if run.control == control), default=0)
     for repeat in range(first, first + _MORE_RUNS_FOR_MEMORY) if over else ():
         for side in in_turn([scenario.sides[0], *over], repeat):

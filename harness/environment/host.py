@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.environment.cache import Cache
-from harness.environment.index import compile_requirements
+from harness.environment.index import compile_requirements, end_of
 from harness.environment.installing import overlay_of
 from harness.environment.interpreter import Interpreter
 from harness.environment.lockfile import Lock, Pin, Resolved, requirements_text
@@ -97,7 +97,7 @@ class _Layers:
         if self.side.is_whole:
             return None  # the bug does without it, or overrules what was declared
         as_of = self.side.packages.as_of
-        options = [f"--python={self.python.path}", *([f"--exclude-newer={as_of}T23:59:59Z"] if as_of else [])]
+        options = [f"--python={self.python.path}", *([f"--exclude-newer={end_of(as_of)}"] if as_of else [])]
         flags = ("--no-deps", "--generate-hashes", "--no-header", "--no-annotate")
         return Lock(compile_requirements(f"{name}{wanted}", *flags, *options).text).all_pins[0]
 

@@ -112,3 +112,8 @@ def _index_file(package: dict[str, Any]) -> IndexFile:
         uploaded=max((file["upload-time"].date() for file in files if "upload-time" in file), default=None),
         download_bytes=max(file.get("size", 0) for file in files),
     )
+
+
+def end_of(day: date) -> str:
+    """As `--exclude-newer` takes it."""
+    return f"{day}T23:59:59Z"

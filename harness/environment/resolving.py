@@ -14,7 +14,7 @@ from packaging.version import Version
 from harness import progress
 from harness.environment.bases import Base
 from harness.environment.cache import Cache
-from harness.environment.index import compile_requirements, day_after_release, find_files
+from harness.environment.index import compile_requirements, day_after_release, end_of, find_files
 from harness.environment.interpreter import Interpreter, find_interpreter
 from harness.environment.lockfile import Lock, Resolved, committed_text, read_lock, requirements_text
 from harness.environment.reported import on_python, python_of, resolve_envfile
@@ -139,9 +139,9 @@ def resolve_lock(packages: Packages, python: Interpreter, prefer: Lock | None = 
     bare = set(map(package_name, packages.no_deps))
     options = ["--python", str(python.path), "--python-version", _oldest_python(packages, python)]
     if packages.as_of:
-        options += ["--exclude-newer", _end_of(packages.as_of)]
+        options += ["--exclude-newer", end_of(packages.as_of)]
         for name, day in _newer_pins(everything, bare, packages.as_of, python).items():
-            options += ["--exclude-newer-package", f"{name}={_end_of(day)}"]
+            options += ["--exclude-newer-package", f"{name}={end_of(day)}"]
     whole = _compile([each for each in everything if package_name(each) not in bare], options, prefer)
     alone = _compile([each for each in everything if package_name(each) in bare], [*options, "--no-deps"])
     pins = [*(pin for pin in whole.all_pins if pin.name not in bare), *alone.all_pins]
@@ -160,7 +160,7 @@ def _newer_pins(
     later: dict[str, date] = {}
     for oldest in find_files("\n".join(bounded), python, "--no-deps", "--resolution", "lowest"):
         if oldest.uploaded and oldest.uploaded > as_of:
-            options = ["--exclude-newer", _end_of(oldest.uploaded)]
+            options = ["--exclude-newer", end_of(oldest.uploaded)]
             if oldest.name in bare:
                 options.append("--no-deps")
             asked = "\n".join(text for text in bounded if package_name(text) == oldest.name)
@@ -169,10 +169,6 @@ def _newer_pins(
     if "torch" in later:  # each release of these fits one torch only, and comes out with it
         later = dict.fromkeys(("torchvision", "torchaudio"), later["torch"] + timedelta(days=1)) | later
     return later
-
-
-def _end_of(day: date) -> str:
-    return f"{day}T23:59:59Z"
 
 
 def _compile(requirements: Sequence[str], options: Sequence[str], prefer: Lock | None = None) -> Lock:

@@ -7,9 +7,13 @@ from importlib.util import find_spec
 from typing import Any
 
 
+def is_release_3() -> bool:
+    return find_spec("swift.llm") is not None
+
+
 def swift_api(name: str, module_in_4: str = "swift") -> Any:
     """Release 4 spread `swift.llm` over several modules."""
-    return getattr(import_module("swift.llm" if find_spec("swift.llm") else module_in_4), name)
+    return getattr(import_module("swift.llm" if is_release_3() else module_in_4), name)
 
 
 def swift_names(config: Any) -> dict[str, str]:

@@ -50,28 +50,23 @@ def saving_changes_nothing(_: Backend, reference: Reference) -> str:
         (loaded.processor or loaded.tokenizer).save_pretrained(folder)
         if strays := sorted(names_in(folder) - names_in(reference.path) - model.state_dict().keys()):
             return f"{len(strays)} tensors get a name that they never had, such as {strays[0]}"
-        again = load(folder, getattr(torch, reference.params["dtype"]), reference.params["remote_code"])
-        again.model.to(model.device)
-        if fault := _missing(again):
+        again = _reloaded(reference, folder)
+        if fault := _missing(again.loaded):
             return fault
-        found, wanted = (
-            each.logprobs(each.row(reference.prompts[0]), [])
-            for each in (replace(reference, loaded=again), reference)
-        )
+        found, wanted = (each.logprobs(each.row(reference.prompts[0]), []) for each in (again, reference))
     return difference(found, wanted, spread(wanted), reference.params["dtype"])
 
 
 def window_takes_effect(_: Backend, reference: Reference) -> str:
     """Taking the window away makes cached equal uncached too."""
-    params, config = reference.params, reference.model.config.to_dict()
+    config = reference.model.config.to_dict()
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(reference.path, folder, copy_function=os.symlink, dirs_exist_ok=True)
         Path(folder, "config.json").unlink()
         Path(folder, "config.json").write_bytes(reference.uncut_config)
-        uncut = load(folder, getattr(torch, params["dtype"]), params["remote_code"])
-        uncut.model.to(reference.model.device)
-        row = encoded(uncut, [Prompt(text_of(uncut.tokenizer, 3 * reference.window, "window"))])
-        found, wide = (each.logprobs(row, []) for each in (reference, replace(reference, loaded=uncut)))
+        uncut = _reloaded(reference, folder)
+        row = encoded(uncut.loaded, [Prompt(text_of(uncut.loaded.tokenizer, 3 * reference.window, "window"))])
+        found, wide = (each.logprobs(row, []) for each in (reference, uncut))
     if (found - wide).nan_to_num().abs().max() > TOLERANCE / 1000:
         return ""
     own = text_section(json.loads(reference.uncut_config)).get("sliding_window") or 0
@@ -84,10 +79,7 @@ def all_holds_in_float32(_: Backend, reference: Reference) -> str:
     """Half precision needs a tolerance so wide that a scrambled picture may pass."""
     _require_tiny(reference, "it would load the whole model once more")
     params = {**reference.params, "dtype": "float32"}
-    exact = replace(
-        reference, loaded=load(reference.path, torch.float32, params["remote_code"]), params=params
-    )
-    exact.model.to(reference.model.device)
+    exact = _reloaded(replace(reference, params=params), reference.path)
     backend = start("transformers", exact)
     faults = [properties.cached_equals_uncached(backend, exact)]
     if params["batch_size"] > 1 and not why_not_padded(exact.model):
@@ -119,6 +111,13 @@ def every_tile_is_seen(_: Backend, reference: Reference) -> str:
 def has_text_half(reference: Reference) -> bool:
     model_type = reference.model.config.model_type
     return reference.loaded.processor is not None and model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+
+def _reloaded(reference: Reference, folder: str) -> Reference:
+    """The same, with the model in that folder."""
+    loaded = load(folder, getattr(torch, reference.params["dtype"]), reference.params["remote_code"])
+    loaded.model.to(reference.model.device)
+    return replace(reference, loaded=loaded)
 
 
 def _missing(loaded: Loaded) -> str:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-from importlib.util import find_spec
 from typing import Any
 
 import repro_probe as probe
 from repro_models.loading import Loaded
-from repro_workloads.swift_names import swift_api, swift_names
+from repro_workloads.swift_names import is_release_3, swift_api, swift_names
 from repro_workloads.training.interface import Job
 
 
@@ -27,7 +26,7 @@ class Backend:
             for prompt, answer in job.rows:
                 turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
                 print(json.dumps({"messages": turns}), file=file)
-        tuner = "train_type" if find_spec("swift.llm") else "tuner_type"
+        tuner = "train_type" if is_release_3() else "tuner_type"
         own = {"lora_rank": job.lora_rank, **job.lora} if job.lora_rank else {}
         own |= {tuner: "lora" if job.lora_rank else "full", "dataset": dataset, "split_dataset_ratio": 0}
         own |= {"add_version": False, "check_model": False}  # the latter would ask ModelScope

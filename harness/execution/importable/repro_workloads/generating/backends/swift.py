@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -13,7 +12,7 @@ from repro_workloads.generating.backends import TOP, Answer
 from repro_workloads.generating.backends.transformers import drop_own_taste
 from repro_workloads.generating.inputs import Prompt
 from repro_workloads.generating.reference import Reference
-from repro_workloads.swift_names import swift_api, swift_names
+from repro_workloads.swift_names import is_release_3, swift_api, swift_names
 
 
 class Backend:
@@ -55,12 +54,11 @@ class Backend:
 
 
 def _engine(reference: Reference, names: dict[str, str]) -> Any:
-    is_release_3 = find_spec("swift.llm") is not None
     try:
-        return swift_api("PtEngine" if is_release_3 else "TransformersEngine")(
+        return swift_api("PtEngine" if is_release_3() else "TransformersEngine")(
             reference.path,
             model_type=names["model_type"],
-            **({} if is_release_3 else {"template_type": names["template"]}),
+            **({} if is_release_3() else {"template_type": names["template"]}),
             torch_dtype=getattr(torch, reference.params["dtype"]),
             device_map=str(reference.model.device),
             max_batch_size=reference.params["batch_size"],
