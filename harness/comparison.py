@@ -1,12 +1,11 @@
 """The one path from a scenario to its records: build each side, run it, judge it, store it."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -16,15 +15,11 @@ from harness import progress
 from harness.environment.build import Environment
 from harness.errors import SetupError
 from harness.execution.checkpoints import Checkpoints
-from harness.execution.description import Job
 from harness.execution.driver import on_device
-from harness.execution.job import run_job
 from harness.execution.leases import Busy
 from harness.execution.machine import this_machine
 from harness.execution.placement import Devices, hold, place
-from harness.execution.turns import Turns
-from harness.execution.variables import withheld
-from harness.execution.views import View
+from harness.execution.shared_gpus import SharedGpu
 from harness.model import (
     BEFORE,
     DECODER,
@@ -35,16 +30,20 @@ from harness.model import (
     Judgement,
     Outcome,
     Output,
+    Placement,
     Run,
     Scenario,
     Side,
     Status,
 )
 from harness.redaction import Secrets
+from harness.running.attempt import Attempt
+from harness.running.company import may_share_a_gpu
+from harness.running.runner import Neighbours, Runner
+from harness.running.timing import Round, plan_timing, run_round
 from harness.schedule import Planned, plan
 from harness.session import Session
 from harness.text import digest
-from harness.timing import Round, plan_timing, run_round
 from harness.verdict.judge import Judge
 from harness.verdict.rules import worst
 from harness.verdict.summary import notes, side_results
@@ -54,30 +53,33 @@ Ready = dict[str, Environment | Judgement]
 """Each side's environment, or the reason why it cannot run."""
 
 
-def compare(scenario: Scenario, session: Session, judge: Judge | None = None) -> Comparison:
+def compare(
+    scenario: Scenario, session: Session, judge: Judge | None = None, neighbours: Neighbours | None = None
+) -> Comparison:
     """`judge` is for a caller that holds several comparisons to the same `before`."""
     placement = place(scenario.config, session.inventory)
     if placement.skip:
         return not_run(scenario, session, "skipped", placement.skip, placement.device)
-    ready, devices = _build_sides(scenario, session, placement.device), Devices()
+    ready, neighbours = _build_sides(scenario, session, placement.device), neighbours or Neighbours()
+    built = {name: each for name, each in ready.items() if isinstance(each, Environment)}
     with ExitStack() as held:
+        devices, shared = Devices(), None
         try:
-            if any(isinstance(each, Environment) for each in ready.values()):
-                devices = held.enter_context(hold(placement, session.inventory, scenario.config.timeout))
+            if built:
+                devices, shared = _hold(scenario, session, placement, neighbours, held)
         except Busy as error:
             return not_run(scenario, session, "skipped", f"GPUs: {error}", placement.device)
         view = held.enter_context(session.views.take(scenario.folder)) if scenario.config.uses_shell else None
+        checkpoints = Checkpoints(
+            list(built.values()), scenario.folder, session.cache, devices.gpus, scenario.model_copies
+        )
         judge = judge or Judge(scenario.config.signature)
-        built = [each for each in ready.values() if isinstance(each, Environment)]
-        checkpoints = Checkpoints(built, scenario.folder, session.cache, devices.gpus, scenario.model_copies)
-        recorder = _Recorder(scenario, session, placement.device, devices, judge, view, checkpoints)
-        for planned in plan(scenario, recorder.runs, recorder.outputs):
-            recorder.run(planned, ready[planned.side.name])
-        for timed in plan_timing(scenario, recorder.runs):
-            if isinstance(timed, Round):
-                recorder.run_together(timed, ready)
-            else:
-                recorder.run(timed, ready[timed.side.name])
+        recorder = _Recorder(scenario, session, placement.device, ready, devices, judge, checkpoints)
+        runner = Runner(scenario, session, neighbours, recorder.id, built, devices, shared, view, checkpoints)
+        _run_for_verdicts(recorder, runner)
+        if scenario.timing_budget:
+            with runner.undisturbed() as alone:
+                _run_for_speed(recorder, alone)
     return recorder.conclude(list(_left_out(ready)))
 
 
@@ -86,10 +88,38 @@ def not_run(
 ) -> Comparison:
     """Record a comparison that never reached a device, or never came back from one."""
     device = device or ("cuda" if scenario.config.gpus else "cpu")
-    recorder = _Recorder(scenario, session, device, Devices(), Judge(scenario.config.signature))
+    ready: Ready = {side.name: Judgement.not_run(outcome, reason) for side in scenario.sides}
+    recorder = _Recorder(scenario, session, device, ready, Devices(), Judge(scenario.config.signature))
     for side in scenario.sides:
-        recorder.run(Planned(side, "judging", False, 0), Judgement.not_run(outcome, reason))
+        recorder.add(Planned(side, "judging", False, 0), None)
     return recorder.conclude(())
+
+
+def _hold(
+    scenario: Scenario, session: Session, placement: Placement, neighbours: Neighbours, held: ExitStack
+) -> tuple[Devices, SharedGpu | None]:
+    inventory, max_wait = session.inventory, scenario.config.timeout
+    if placement.gpus == 1 and neighbours.seats > 1 and may_share_a_gpu(scenario):
+        shared = held.enter_context(neighbours.gpus.join(inventory, neighbours.seats, max_wait))
+        return replace(shared.devices, is_crowded=not scenario.timing_budget), shared
+    return held.enter_context(hold(placement, inventory, max_wait)), None
+
+
+def _run_for_verdicts(recorder: "_Recorder", runner: Runner) -> None:
+    for group in plan(recorder.scenario, recorder.runs, recorder.outputs):
+        runnable = [planned for planned in group if planned.side.name in runner.environments]
+        with closing(runner.run_all(runnable)) as attempts:
+            for planned in group:
+                recorder.add(planned, next(attempts) if planned in runnable else None)
+
+
+def _run_for_speed(recorder: "_Recorder", runner: Runner) -> None:
+    for timed in plan_timing(recorder.scenario, recorder.runs):
+        if isinstance(timed, Round):
+            with progress.step(f"timing {recorder.scenario.bug}"):
+                recorder.add_round(timed, run_round(recorder.scenario, timed, runner.run))
+        else:
+            recorder.add(timed, runner.run(timed))
 
 
 def _build_sides(scenario: Scenario, session: Session, device: str) -> Ready:
@@ -120,29 +150,25 @@ class _Recorder:
     scenario: Scenario
     session: Session
     device: str
+    ready: Ready
     devices: Devices
     judge: Judge
-    view: View | None = None
     checkpoints: Checkpoints | None = None
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
     runs: list[Run] = field(default_factory=list)
     outputs: dict[str, dict[str, Output]] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
 
-    def run(self, planned: Planned, environment: Environment | Judgement) -> None:
-        if isinstance(environment, Environment):
-            with progress.step(f"running {self.scenario.bug} {' '.join(planned.label)}"):
-                self._record(planned, self._observe(planned, environment))
+    def add(self, planned: Planned, attempt: Attempt | None) -> None:
+        """A side that cannot run has no attempt, and gets one record."""
+        if attempt:
+            self._record(planned, self._fields(planned, attempt))
         elif not (planned.control or planned.repeat):
-            self._record(planned, structs.asdict(environment))
+            self._record(planned, structs.asdict(cast(Judgement, self.ready[planned.side.name])))
 
-    def run_together(self, round_: Round, ready: Ready) -> None:
-        def start(planned: Planned, turns: Turns) -> dict[str, Any]:
-            return self._observe(planned, cast(Environment, ready[planned.side.name]), turns)
-
-        with progress.step(f"timing {self.scenario.bug}"):
-            found = run_round(self.scenario, round_, start)
-        runs = list(zip(round_.runs, found, strict=True))
+    def add_round(self, round_: Round, attempts: Sequence[Attempt]) -> None:
+        started = zip(round_.runs, attempts, strict=False)  # it stops at a side that does not get ready
+        runs = [(planned, self._fields(planned, attempt)) for planned, attempt in started]
         if troubled := [
             (planned, each) for planned, each in runs if each["outcome"] not in ("pass", "wrong")
         ]:
@@ -199,14 +225,12 @@ class _Recorder:
     def _secrets(self) -> Secrets:
         return Secrets.of(self.scenario)
 
-    def _observe(
-        self, planned: Planned, environment: Environment, turns: Turns | None = None
-    ) -> dict[str, Any]:
-        """Run the script, and return the fields of its record."""
+    def _fields(self, planned: Planned, attempt: Attempt) -> dict[str, Any]:
+        """Judge it, and return the fields of its record."""
         config = self.scenario.config_of(planned.side, planned.control)
-        folder, resolved = self.session.folder, environment.resolved
-        name = f"{self.scenario.bug}.{'.'.join(planned.label)}.{self.id[:8]}"
-        log = f"logs/{name}.log"
+        environment = cast(Environment, self.ready[planned.side.name])
+        folder, resolved, seen = self.session.folder, environment.resolved, attempt.seen
+        self.notes |= dict.fromkeys(attempt.notes)
         folder.keep(f"locks/{resolved.lock.digest}.txt", resolved.lock.text)
         for snapshot in resolved.checkouts:
             if snapshot.diff:
@@ -216,37 +240,19 @@ class _Recorder:
             "checkouts": tuple(snapshot.revision for snapshot in resolved.checkouts),
             "python": environment.python.version,
             "packages": environment.packages,
-            "log": log,
+            "log": attempt.log,
             "script": self.scenario.script_digest,
             "software": self._software(planned.side, environment),
         }
-        job = Job(
-            self.scenario, config, environment, self.devices, self.session.closed, self.view, self._secrets
-        )
-        self._note_withheld_variables(job)
-        kept: list[str] = []
-        beside_script = self._beside_script()
-        try:
-            models = self.checkpoints.paths(config.shrunk.values(), config) if self.checkpoints else {}
-            seen = run_job(
-                replace(job, checkpoints=self.checkpoints, models=models, turns=turns),
-                self.session.preloaders,
-                folder.path / log,
-                lambda files: kept.extend(self._keep(files, f"kept/{name}", planned)),
-            )
-        except SetupError as error:
-            return software | structs.asdict(Judgement.not_run("error", str(error)))
-        if left := sorted(self._beside_script() - beside_script):
-            self.notes[
-                f"{planned.side.name} left {', '.join(left[:3])} beside the script, and later runs see it"
-            ] = None
+        if isinstance(seen, Judgement):
+            return software | structs.asdict(seen)
         judgement = self.judge.run(seen, config, planned.side.name == BEFORE, planned.control)
         return {
             **software,
             **structs.asdict(judgement),
-            "kept": tuple(kept),
+            "kept": tuple(attempt.kept),
             "models": tuple(self.checkpoints.used if self.checkpoints else ()),
-            "outputs": self._keep_outputs(seen.outputs, f"logs/{name}.outputs.json", planned),
+            "outputs": self._keep_outputs(seen.outputs, f"logs/{attempt.name}.outputs.json", planned),
             "throughput": seen.throughput,
             "seconds": round(seen.seconds, 3),
             "peak_host_bytes": seen.peak_host_bytes,
@@ -260,40 +266,11 @@ class _Recorder:
         self.session.folder.keep(file, msgspec.json.encode(list(outputs.values())).decode())
         return file
 
-    def _beside_script(self) -> set[str]:
-        """A script runs from its own path, so this is state that sides can share."""
-        script = None if self.view else self.scenario.script
-        names = {path.name for path in script.parent.glob("[!._]*")} if script else set()
-        return names - set(self.session.folder.path.absolute().parts)
-
     def _software(self, side: Side, environment: Environment) -> str:
         """A setting is a part of it, unless `before` has the same value."""
         own, base = self.scenario.config_of(side), self.scenario.config
         changed = [repr(each) for each in (own.parameters, own.variables)] if own != base else []
         return digest(environment.digest, *changed) if changed else environment.digest
-
-    def _note_withheld_variables(self, job: Job) -> None:
-        if names := withheld(self.scenario.users_variables, dict(job.startup.variables), self.scenario.code):
-            how = f"{VARIABLES}{names[0]}=VALUE"
-            self.notes[f"not passed to the job: your {', '.join(names)}; to set one, add {how}"] = None
-
-    def _keep(self, files: Iterable[tuple[Path, Path]], under: str, planned: Planned) -> Iterator[str]:
-        """Up to `keep_mb` of what a run wrote."""
-        config = self.scenario.config
-        if not config.keep or planned.purpose == "timing":
-            return
-        room, found = config.keep_mb * 1e6, dict(files)
-        for name, path in found.items():
-            if (size := path.stat().st_size) > room:
-                self.notes[f"{planned.side.name}: {name} was not kept, as keep_mb is {config.keep_mb:g}"] = (
-                    None
-                )
-                continue
-            room -= size
-            self.session.folder.keep_file(f"{under}/{name}", path.read_bytes())
-            yield f"{under}/{name}"
-        if not found:
-            self.notes[f"{planned.side.name}: it wrote no file like {', '.join(config.keep)} to keep"] = None
 
     def _common(self, config: Config) -> dict[str, Any]:
         overridden = (key for key in sorted(self.scenario.overridden) if key.startswith(VARIABLES))

@@ -1,17 +1,24 @@
 """Running a selection's comparisons side by side, here or on a cluster."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Iterator
 from contextvars import copy_context
+from functools import partial
+from itertools import chain, islice
 from multiprocessing.pool import AsyncResult, ThreadPool
 
 from harness.comparison import compare
 from harness.errors import InputError
+from harness.execution.placement import place
 from harness.model import Comparison
+from harness.running.runner import Neighbours
 from harness.scenario.launcher import Local
 from harness.selection import Selection
 from harness.session import Session
+
+_MOST_ON_A_GPU = 16
 
 
 def compare_all(selection: Selection, session: Session) -> Iterator[Comparison]:
@@ -28,13 +35,22 @@ def compare_all(selection: Selection, session: Session) -> Iterator[Comparison]:
 
 
 def _compare_here(selection: Selection, session: Session, jobs: int | None) -> Iterator[Comparison]:
-    jobs = jobs or len(session.inventory.gpus) or len(os.sched_getaffinity(0))
+    cores, gpus = len(os.sched_getaffinity(0)), len(session.inventory.gpus)
+    on_gpus = jobs or max(gpus, min(cores, _MOST_ON_A_GPU * gpus), 1)
+    scenarios = iter(selection.scenarios)
+    first = list(islice(scenarios, max(jobs or cores, 2)))
+    neighbours = Neighbours(
+        seats=math.ceil(on_gpus / max(gpus, 1)) if len(first) > 1 else 1,
+        lanes=(jobs or cores) // max(len(first), 1) or 1,
+    )
     pending: deque[AsyncResult[Comparison]] = deque()
-    # Unlike an executor's, this pool's threads do not hold up the exit after Ctrl-C.
-    with ThreadPool(jobs) as pool:
-        for scenario in selection.scenarios:
-            pending.append(pool.apply_async(copy_context().run, (compare, scenario, session)))
-            while pending and (pending[0].ready() or len(pending) > 8 * jobs):
+    # Unlike an executor's, these pools' threads do not hold up the exit after Ctrl-C.
+    with ThreadPool(on_gpus) as for_gpus, ThreadPool(cores) as for_cores:
+        for scenario in chain(first, scenarios):
+            pool = for_gpus if jobs or place(scenario.config, session.inventory).gpus else for_cores
+            task = partial(compare, scenario, session, neighbours=neighbours)
+            pending.append(pool.apply_async(copy_context().run, (task,)))
+            while pending and (pending[0].ready() or len(pending) > 8 * (on_gpus + cores)):
                 yield pending.popleft().get()
         while pending:
             yield pending.popleft().get()

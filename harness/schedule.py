@@ -32,9 +32,15 @@ class Planned(NamedTuple):
         return [word for word in words if word]
 
 
-def plan(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> Iterator[Planned]:
-    """The caller adds each run to `done` and `outputs` before it asks for the next."""
-    yield from judging_runs(scenario)
+def plan(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> Iterator[list[Planned]]:
+    """Groups that may run side by side. The caller adds each to `done` and `outputs` before the next."""
+    runs = judging_runs(scenario)
+    # A signature is learnt only from a run that nothing else can have made fail.
+    yield from [runs] if scenario.config.signature else [runs[:1], runs[1:]]
+    yield from ([run] for run in _further_runs(scenario, done, outputs))
+
+
+def _further_runs(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> Iterator[Planned]:
     yield from _runs_for_steadiness(scenario, done, outputs)
     yield from _runs_against_luck(scenario, done)
     yield from _runs_for_memory(scenario, done)

@@ -20,7 +20,7 @@ LAYERS = [
     ["environment"],
     ["execution"],
     ["session", "schedule", "selection", "authoring", "packing"],
-    ["timing"],
+    ["running"],
     ["comparison"],
     ["cluster", "bisecting"],
     ["launching"],

@@ -88,7 +88,7 @@ class Checkpoints:
         return {source: self.get(source, config).path for source in sources}
 
     def stand_ins(self, config: Config) -> Iterator[StandIn]:
-        for source, checkpoint in self.used.items():
+        for source, checkpoint in list(self.used.items()):  # a side that still runs may add one
             names = [name for name, own in config.shrunk.items() if own == source] or [source]
             yield from (StandIn("checkpoint", f"for {name}: {checkpoint.detail}") for name in names)
 

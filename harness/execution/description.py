@@ -99,6 +99,7 @@ def description_of(job: Job, scratch: Path, more_variables: Mapping[str, str] = 
         "gpus": len(job.devices.gpus),
         "leased_gpus": list(filter(None, job.devices.cuda_visible_devices.split(","))),
         "turns": job.turns and job.turns.address,
+        "is_timed": bool(job.scenario.timing_budget),
         "events": scratch / "events.jsonl",
     }
 

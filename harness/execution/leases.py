@@ -25,9 +25,17 @@ class Busy(Exception):
 
 @contextmanager
 def lease(
-    count: int, devices: Sequence[str], what: str, busy: Callable[[str], bool], max_wait: float
+    count: int,
+    devices: Sequence[str],
+    what: str,
+    busy: Callable[[str], bool],
+    max_wait: float,
+    instead: Callable[[set[str]], bool] = lambda _: False,
 ) -> Iterator[list[str]]:
-    """Hold `count` of the devices, the earlier the better. `busy` tells of work that holds no lease."""
+    """Hold `count` of the devices, the earlier the better. `busy` tells of work that holds no lease.
+
+    While too few are free, `instead` is told which ones earlier tickets want, and may end the wait with none.
+    """
     folder = _folder()
     ticket = folder / f"{time.time_ns()}-{os.getpid()}-{threading.get_ident()}.ticket"
     with ExitStack() as held:
@@ -36,10 +44,15 @@ def lease(
             started = possible_at = time.monotonic()
             announced, was_possible = False, None
             while True:
-                taken, foreign = _try_to_take(count, devices, busy, ticket, held)
+                reserved = _wanted_before(ticket)
+                open_to_us = [device for device in devices if device not in reserved]
+                taken, foreign = _try_to_take(count, open_to_us, busy, held)
                 if len(taken) == count:
                     break
                 held.close()
+                if instead(reserved):
+                    taken = []
+                    break
                 # While others' work makes it impossible, let smaller jobs by.
                 possible = len(devices) - foreign >= count
                 if possible != was_possible:
@@ -57,14 +70,14 @@ def lease(
 
 
 def _try_to_take(
-    count: int, devices: Sequence[str], busy: Callable[[str], bool], ticket: Path, held: ExitStack
+    count: int, devices: Sequence[str], busy: Callable[[str], bool], held: ExitStack
 ) -> tuple[list[str], int]:
     """The devices taken, and how many were found busy."""
-    reserved, taken, foreign = _wanted_before(ticket), list[str](), 0
+    folder, taken, foreign = _folder(), list[str](), 0
     for device in devices:
-        if len(taken) < count and device not in reserved:
+        if len(taken) < count:
             with suppress(Timeout), ExitStack() as one:
-                one.enter_context(_lock(ticket.parent / device).acquire(blocking=False))
+                one.enter_context(_lock(folder / device).acquire(blocking=False))
                 if busy(device):
                     foreign += 1
                 else:
@@ -92,7 +105,7 @@ def _withdraw(ticket: Path) -> None:
 
 
 def _lock(path: Path) -> FileLock:
-    return FileLock(path, mode=0o666)
+    return FileLock(path, mode=0o666, thread_local=False)  # the last to leave a shared GPU lets go of it
 
 
 def _folder() -> Path:

@@ -1,10 +1,10 @@
 """Which devices a scenario runs on."""
 
+import math
 import os
 import random
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from harness.execution.gpus import Inventory, is_busy
@@ -12,14 +12,14 @@ from harness.execution.leases import lease
 from harness.model import Config, Gpu, Placement
 from harness.text import counted
 
-_this_thread = threading.local()
-
 
 @dataclass(frozen=True)
 class Devices:
     gpus: tuple[Gpu, ...] = ()
     cores: tuple[int, ...] = ()
     by_uuid: bool = False
+    is_crowded: bool = False
+    """Whether other jobs use the GPU, and all of the cores, at the same time."""
 
     @property
     def cuda_visible_devices(self) -> str:
@@ -62,15 +62,23 @@ def hold(placement: Placement, inventory: Inventory, max_wait: float) -> Iterato
         with lease(placement.gpus, list(gpus), "GPUs", lambda uuid: is_busy(gpus[uuid]), max_wait) as taken:
             yield Devices(gpus=tuple(gpus[uuid] for uuid in taken), by_uuid=inventory.has_gaps)
     else:
-        cores = {f"core-{core}": core for core in _preferred_cores()}
-        with lease(
-            min(placement.cores, len(cores)), list(cores), "cores", lambda _: False, max_wait
-        ) as taken:
-            _this_thread.cores = [cores[name] for name in taken]
-            yield Devices(cores=tuple(sorted(_this_thread.cores)))
+        with _cores(placement.cores, waits=True) as devices:
+            yield devices
 
 
-def _preferred_cores() -> list[int]:
-    """This thread's last cores, where its preloaders are; then the rest, shuffled to spread the load."""
-    allowed = sorted(os.sched_getaffinity(0))
-    return list(dict.fromkeys([*getattr(_this_thread, "cores", ()), *random.sample(allowed, len(allowed))]))
+@contextmanager
+def spare_cores(like: Devices, most: int) -> Iterator[list[Devices]]:
+    """More sets of as many cores, as far as they are free now."""
+    with ExitStack() as held:
+        found = [held.enter_context(_cores(len(like.cores), waits=False)) for _ in range(most)]
+        yield [each for each in found if each.cores]
+
+
+@contextmanager
+def _cores(count: int, waits: bool) -> Iterator[Devices]:
+    allowed = list(os.sched_getaffinity(0))
+    random.shuffle(allowed)  # to spread the load
+    cores = {f"core-{core}": core for core in allowed}
+    count = min(count, len(cores))
+    with lease(count, list(cores), "cores", lambda _: False, math.inf, instead=lambda _: not waits) as taken:
+        yield Devices(cores=tuple(sorted(cores[name] for name in taken)))

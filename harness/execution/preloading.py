@@ -14,7 +14,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from harness.text import decode, last_line
 
 _MAX_SCRATCH_LENGTH = 45
 _MAIN = Path(__file__).parent / "child" / "main.py"
-_MAX_IDLE_FOR_EACH_DEVICE = 4
+_MAX_IDLE = 4 * len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Startup:
     python: Path
     variables: tuple[tuple[str, str], ...]
     preload: tuple[str, ...]
-    cores: tuple[int, ...]
+    cores: tuple[int, ...] = field(compare=False)
+    """Only their number is fixed, by a variable: a preloader moves to the cores of each job."""
 
     def variables_in(self, scratch: Path, overlays: Sequence[Path] = ()) -> dict[str, str]:
         folders = {"HOME": str(scratch / "state/home"), "TMPDIR": str(scratch / "state/tmp")}
@@ -49,10 +50,6 @@ class Startup:
         given = dict(self.variables)
         given["PYTHONPATH"] = os.pathsep.join([*map(str, overlays), given["PYTHONPATH"]])
         return replace(self, variables=tuple(given.items()))
-
-    @property
-    def devices(self) -> object:
-        return self.cores, dict(self.variables)["CUDA_VISIBLE_DEVICES"]
 
 
 def _short_link(scratch: Path) -> Path:
@@ -98,6 +95,10 @@ class Preloader:
         with suppress(OSError):  # the missing reply tells of it
             socket.send_fds(self._socket, [json.dumps(request).encode()], [channel, output])
         return int(self._reply())
+
+    def move_to(self, cores: Sequence[int]) -> None:
+        with suppress(ProcessLookupError):  # its next job tells of it
+            os.sched_setaffinity(self._process.pid, cores or os.sched_getaffinity(0))
 
     def reset(self) -> bool:
         """Whether it is fit for another job."""
@@ -159,6 +160,11 @@ class Pool:
             raise
         self._put_back(preloader)
 
+    def warm(self, startup: Startup, patched: Path | None, timeout: float) -> None:
+        """Do a job's imports ahead of it."""
+        with self.take(startup, patched, timeout):
+            pass
+
     def close(self) -> None:
         with self._lock:
             while self._idle:
@@ -171,6 +177,7 @@ class Pool:
             for preloader in self._idle:
                 if preloader.startup == startup:
                     self._idle.remove(preloader)
+                    preloader.move_to(startup.cores)
                     return preloader
         try:
             preloader = Preloader(startup, max(timeout, 30))
@@ -191,7 +198,5 @@ class Pool:
             return
         with self._lock:
             self._idle.append(preloader)
-            neighbours = [each for each in self._idle if each.startup.devices == preloader.startup.devices]
-            for oldest in neighbours[:-_MAX_IDLE_FOR_EACH_DEVICE]:
-                self._idle.remove(oldest)
-                oldest.close()
+            if len(self._idle) > _MAX_IDLE:
+                self._idle.pop(0).close()

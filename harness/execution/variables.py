@@ -61,6 +61,7 @@ def variables(
         },
         **environment.variables,
         **({"OMP_NUM_THREADS": str(len(devices.cores))} if devices.cores else {}),
+        **({"OMP_WAIT_POLICY": "PASSIVE"} if devices.is_crowded else {}),  # idle threads would spin
         **(_model_caches() if config.downloads else {}),
         **(_without_proxy() if config.uses_shell else {}),
         **portable_variables(config, devices),

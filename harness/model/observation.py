@@ -48,8 +48,8 @@ class Check(Struct, frozen=True):
 class Throughput(Struct, frozen=True):
     unit: str
     samples: Annotated[tuple[float, ...], Meta(min_length=1)]
-    method: Literal["best call", "all calls"] = "best call"
-    """Only older records have the first, in which a sample is one call. Now it is several, taken together."""
+    method: Literal["best call", "all calls", "wall time"] = "best call"
+    """A sample is one call (only in older records), several calls taken together, or a whole run."""
 
     @property
     def value(self) -> float:

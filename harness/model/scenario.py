@@ -136,6 +136,12 @@ class Scenario:
             return math.inf
         return 0 if self.cell and "timing_seconds" not in self.overridden else self.config.timing_seconds
 
+    @property
+    def is_timed_by_wall(self) -> bool:
+        """Where it measures nothing itself. That runs all of it many times, so it must be asked for."""
+        is_given = "timing_seconds" in self.overridden and self.timing_budget > 0
+        return is_given or self.timing_budget == math.inf
+
     def config_of(self, side: Side, on_control: bool = False) -> Config:
         config, control = self.with_settings[side.settings] if side.settings else (self.config, self.control)
         return control if on_control and control else config

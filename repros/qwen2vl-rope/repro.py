@@ -72,7 +72,7 @@ def check(source: Prompt, limit: int, truncation: str, thorough: bool = False) -
 def is_refusal(error: Exception) -> bool:
     """verl chose to raise, as opposed to failing somewhere in torch."""
     place, code, *_ = "".join(traceback.format_exception(error)).rpartition('  File "')[2].splitlines()
-    return "/verl/" in place and re.search(r"\b(raise|assert)\b", code) is not None
+    return "verl" in place.split("/") and re.search(r"\b(raise|assert)\b", code) is not None
 
 
 TRUNCATION, LIMIT, SIZES = (probe.params[name] for name in ("truncation", "max_prompt_length", "images"))

@@ -14,8 +14,16 @@ def test_every_cell_runs_on_every_side_and_a_grid_shows_where_the_bug_lives(lab)
     assert ["before", "bfloat16", "BUG", "pass", "pass"] in rows
     assert ["after", "float32", "fixed", "unaffected", "unaffected"] in rows
     assert "kernel: plain Python" in result.out
-    assert len({record["log"] for record in lab.records()}) == 6 * 2 * 2
+    assert len(lab.records()) == 6 * 2 * 2
+    assert len({record["log"] for record in lab.records() if not record["control"]}) == 6 * 2
     assert "dtype=bfloat16 count=2 " in " ".join(record["command"] for record in lab.records("comparison"))
+
+
+def test_cells_share_a_control_only_where_it_is_the_same(lab):
+    lab.bug()
+    lab.run("dtype=float32,bfloat16", "count=0,1", "launcher.jobs=1")
+    controls = {(run["side"], run["params"]["dtype"], run["log"]) for run in lab.records() if run["control"]}
+    assert len(controls) == len({log for _, _, log in controls}) == 2 * 2
 
 
 @pytest.mark.slow

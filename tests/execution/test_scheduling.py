@@ -38,7 +38,7 @@ def outcomes(lab, process):
 
 
 def test_small_jobs_fill_the_gpus_but_do_not_starve_a_large_one(node):
-    small = node.start("run", "toy", "seed=range(16)", "--json")
+    small = node.start("run", "toy", "seed=range(16)", "launcher.jobs=8", "--json")
     wait_for(lambda: len(started(node)) == 8)
     first = sorted(started(node))
     large = node.start("run", "large", "seed=99", "--json")
@@ -56,7 +56,7 @@ def test_a_gpu_with_someone_elses_work_is_left_alone(node):
     for index in (0, 1, 2, 4, 5):
         node.write(f"gpus/{index}", str(40 << 30))
     large = node.start("run", "large", "timeout=3", "--json")
-    assert outcomes(node, node.start("run", "toy", "seed=range(6)", "--json")) == {"pass"}
+    assert outcomes(node, node.start("run", "toy", "seed=range(6)", "launcher.jobs=8", "--json")) == {"pass"}
     assert "5 of 8 stayed busy" in node.finish(large).sides["before"]["error"]["message"]
     assert {gpu["index"] for record in node.records() for gpu in record["gpus"]} <= {3, 6, 7}
 

@@ -175,9 +175,20 @@ def test_an_unknown_says_what_would_settle_it(lab):
 
 
 def test_a_gate_without_a_measurement_cannot_tell(lab):
-    lab.bug()
+    lab.bug(control=None)
     assert lab.run("--fail-on-slowdown", "5").status == 3
     assert lab.run("--side", "before", "--fail-on-slowdown", "5").status == 3
+
+
+@pytest.mark.slow
+def test_a_command_without_a_probe_is_compared_by_its_wall_time_when_that_is_asked_for(lab):
+    lab.bug(command="python -c 'import toy; toy.mean([1])'", checks=None, control=None)
+    slower = (*lab.fixes(f"import time; time.sleep(0.3); {toy.RIGHT}"), "--expect", "unaffected")
+    assert lab.run(*slower).sides["fix"]["speed"] is None
+    result = lab.run(*slower, "--fail-on-slowdown", "10", "timing_runs=8")
+    assert (result.status, result.sides["fix"]["speed"]["change"]) == (1, "slower")
+    assert result.sides["fix"]["throughput"]["value"] < 1 / 0.3
+    assert {run["throughput"]["method"] for run in lab.records()[2:]} == {"wall time"}
 
 
 def test_a_gate_is_not_passed_by_noise():

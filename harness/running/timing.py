@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import psutil
 
-from harness.execution.ports import named_ports
 from harness.execution.turns import Turns
 from harness.model import BEFORE, Run, Scenario, Side
+from harness.running.company import can_be_alive_together
 from harness.schedule import Planned, in_turn
 from harness.verdict.speed import MIN_PAIRS, compare_speed, is_precise
 from harness.verdict.summary import is_timed_on_control, speed_pairs
@@ -128,8 +128,9 @@ def _may_be_luck(side: Side, done: Sequence[Run]) -> bool:
 
 
 def _fit_together(scenario: Scenario, runs: Sequence[Run]) -> bool:
-    """Commands share a view of the user's folder, and a port can be held only once."""
-    if scenario.config.uses_shell or named_ports(scenario.config, scenario.code).fixed:
+    """Only `probe.measure` takes turns."""
+    is_by_wall = any(run.throughput and run.throughput.method == "wall time" for run in runs)
+    if is_by_wall or not can_be_alive_together(scenario):
         return False
     on_gpus = sum(math.inf if run.peak_gpu_bytes is None else run.peak_gpu_bytes for run in runs)
     if runs[0].gpus and on_gpus > _ROOM * sum(gpu.memory_bytes for gpu in runs[0].gpus):
