@@ -5,14 +5,15 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import architectures, building, history, noise, overhead, sweeps
+from benchmarks import answers, architectures, building, company, history, noise, overhead, sweeps
 from benchmarks.timing import Figure
 from harness.errors import unknown
 from harness.execution.machine import this_machine
 
 _ALL: tuple[Callable[[Path], Iterator[Figure]], ...] = (
     *(overhead.start_up, overhead.overhead, overhead.observer, building.build, building.second_side),
-    *(sweeps.sweep, sweeps.growth, noise.noise, history.shifts, history.dashboard),
+    *(sweeps.sweep, sweeps.one_core, sweeps.growth, company.shared_gpu, company.side_by_side),
+    *(answers.answers, answers.stalls, answers.wall_time, noise.noise, history.shifts, history.dashboard),
     *(architectures.architectures, architectures.generate_sweep),
 )
 BENCHMARKS = {each.__name__: each for each in _ALL}

@@ -60,7 +60,7 @@ def observer(scratch: Path) -> Iterator[Figure]:
 
 
 def overhead(scratch: Path) -> Iterator[Figure]:
-    run = partial(repro, "run", BUG, "device=cpu", "timing_seconds=0", "--results")
+    run = partial(repro, "run", BUG, "device=cpu", "timing_seconds=0", "launcher.jobs=1", "--results")
     cell = write_cell(scenario(BUG), scratch)
     forked, by_hand = seconds(partial(run, scratch / "forked")), seconds(partial(run_cell, cell))
     allowed = max(0.5, 0.05 * by_hand)

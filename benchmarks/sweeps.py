@@ -20,18 +20,19 @@ AXES = {
     "seed": ("0", "1"),
 }
 BASELINE = (sys.executable, "-m", "benchmarks.multirun")
+SWEPT = [f"{key}={','.join(values)}" for key, values in AXES.items()]
+CELLS = [
+    [f"{key}={value}" for key, value in zip(AXES, each, strict=True)] for each in product(*AXES.values())
+]
+# BENCH_STRIDE=7 runs the slow baselines on every seventh cell only, and scales their time.
+SAMPLED = CELLS[:: int(os.environ.get("BENCH_STRIDE", 1))]
 
 
 def sweep(scratch: Path) -> Iterator[Figure]:
-    """BENCH_STRIDE=7 runs the slow baselines on every seventh cell only, and scales their time."""
-    cells = [
-        [f"{key}={value}" for key, value in zip(AXES, each, strict=True)] for each in product(*AXES.values())
-    ]
-    sampled = cells[:: int(os.environ.get("BENCH_STRIDE", 1))]
     cores = len(os.sched_getaffinity(0))
 
     def files() -> list[str]:
-        return [write_cell(scenario(BUG, *cell), scratch) for cell in sampled]
+        return [write_cell(scenario(BUG, *cell), scratch) for cell in SAMPLED]
 
     def shell_loop(listed: list[str]) -> None:
         subprocess.run(
@@ -48,17 +49,37 @@ def sweep(scratch: Path) -> Iterator[Figure]:
         with ThreadPoolExecutor(cores) as pool:
             list(pool.map(partial(subprocess.run, check=True, capture_output=True), commands))
 
-    swept = [f"{key}={','.join(values)}" for key, values in AXES.items()]
     for_loop, for_hydra = files(), files()
-    ours = seconds(partial(repro, "run", BUG, *swept, "device=cpu", "--results", scratch))
+    ours = seconds(partial(repro, "run", BUG, *SWEPT, "device=cpu", "--results", scratch))
     for name, baseline in (
         ("a shell loop", partial(shell_loop, for_loop)),
         ("--multirun", partial(multirun, for_hydra)),
     ):
-        theirs = seconds(baseline) * len(cells) / len(sampled)
-        scaled = f", scaled from {len(sampled)} cells" if sampled != cells else ""
-        measured = f"{theirs / ours:.1f}×: {ours:.0f} s against {theirs:.0f} s{scaled}"
-        yield Figure(f"{len(cells)} cells against {name}", measured, "at least 5×", theirs / ours >= 5)
+        yield _against(name, ours, seconds(baseline), 5)
+
+
+def one_core(scratch: Path) -> Iterator[Figure]:
+    def loop(*words: str) -> None:
+        for cell in SAMPLED:
+            run(*cell, *words)
+
+    run, cores = partial(repro, "run", BUG, "device=cpu", "--results", scratch), os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        ours = seconds(partial(run, *SWEPT))
+        yield _against("a loop of repro run", ours, seconds(loop), 8)
+        yield _against("that loop with timing_seconds=0", ours, seconds(partial(loop, "timing_seconds=0")), 3)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def _against(name: str, ours: float, of_sampled: float, target: float) -> Figure:
+    theirs = of_sampled * len(CELLS) / len(SAMPLED)
+    scaled = f", scaled from {len(SAMPLED)} cells" if SAMPLED != CELLS else ""
+    measured = f"{theirs / ours:.1f}×: {ours:.0f} s against {theirs:.0f} s{scaled}"
+    return Figure(
+        f"{len(CELLS)} cells against {name}", measured, f"at least {target}×", theirs / ours >= target
+    )
 
 
 def growth(scratch: Path) -> Iterator[Figure]:

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,14 @@ class Figure:
     met: bool
 
 
-def repro(*words: str | Path) -> None:
-    subprocess.run([sys.executable, "-m", "harness", *words], check=True, capture_output=True)
+def repro(*words: str | Path, **variables: str) -> bytes:
+    command = [sys.executable, "-m", "harness", *words]
+    return subprocess.run(command, env=os.environ | variables, check=True, capture_output=True).stdout
+
+
+def last_side(*words: str | Path) -> dict[str, Any]:
+    (comparison,) = json.loads(repro(words[0], "--json", *words[1:]))["comparisons"]
+    return dict(comparison["sides"][-1])
 
 
 def seconds_and_peak_mib(*words: str | Path) -> tuple[float, float]:

@@ -24,8 +24,7 @@ def may_share_a_gpu(scenario: Scenario) -> bool:
     config = scenario.config
     is_about_resources = config.looks_for_hang or (config.signature and config.signature.outcome)
     is_gated = scenario.timing_budget == math.inf or config.max_memory is not None
-    is_small = config.model_scale == "tiny" and not config.downloads
-    return is_small and not (is_about_resources or is_gated)
+    return config.model_scale == "tiny" and not (is_about_resources or is_gated)
 
 
 def may_run_side_by_side(scenario: Scenario) -> bool:

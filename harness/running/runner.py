@@ -38,7 +38,7 @@ class Neighbours:
     gpus: SharedGpus = field(default_factory=SharedGpus)
     experience: Experience = field(default_factory=Experience)
     controls: dict[Hashable, Attempt] = field(default_factory=dict)
-    """Those that passed. A control often sets the very key that is swept, so many cells have the same."""
+    """A control often sets the very key that is swept, so many cells have the same one."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Runner:
         job, controls = self._job(planned), self.neighbours.controls
         key = self.scenario.bug, *planned.label, job.environment.digest, repr(job.config)
         found = controls.get(key) or self._run(planned, turns)
-        if found.at_first_sight(job).outcome == "pass":
+        if found.at_first_sight(job).outcome in ("pass", "wrong"):
             if len(controls) >= _MOST_CONTROLS:
                 controls.clear()
             controls[key] = found
@@ -90,7 +90,7 @@ class Runner:
         else:
             yield self
 
-    def _run(self, planned: Planned, turns: Turns | None) -> Attempt:
+    def _run(self, planned: Planned, turns: Turns | None = None) -> Attempt:
         if not self.shared:
             return self._attempt(planned, turns)
         with suppress(SetupError):  # the attempt meets it again, and records it
@@ -117,7 +117,7 @@ class Runner:
         def run(planned: Planned) -> Attempt:
             lane = free.get()
             try:
-                return replace(self, devices=lane).run(planned)
+                return replace(self, devices=lane)._run(planned)
             finally:
                 free.put(lane)
 

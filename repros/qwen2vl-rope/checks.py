@@ -1,9 +1,10 @@
 """Judge a sample by the tokens that it kept, against transformers alone."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, repeat
 from typing import Any
 
 import numpy as np
@@ -183,15 +184,9 @@ class Judge:
         return None if gap <= TOLERANCE[self.model.dtype] else f"they differ by up to {gap:.3g}"
 
     def _pieces(self, ids: list[int]) -> list[Piece]:
-        pieces, at = [], 0
-        while at < len(ids):
-            stop = at + 1
-            while ids[at] == self.start and ids[stop : stop + 1] == [self.pad]:
-                stop += 1
-            whole_image = stop > at + 1 and ids[stop : stop + 1] == [self.end]
-            pieces.append(tuple(ids[at : stop + 1 if whole_image else at + 1]))
-            at += len(pieces[-1])
-        return pieces
+        letters = {self.start: "<", self.pad: "p", self.end: ">"}
+        spelt = "".join(map(letters.get, ids, repeat("t")))
+        return [tuple(ids[piece.start() : piece.end()]) for piece in re.finditer("<p+>|.", spelt)]
 
     def _from_kept_end(self, items: Sequence[Any]) -> list[Any]:
         return list(reversed(items) if self.truncation == "left" else items)
