@@ -1,14 +1,27 @@
 """A torch that cannot use the simulated driver."""
 
+import shutil
+import subprocess
+
 import pytest
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")]
+
+LIBRARY = """
+int cuInit(unsigned flags) { return STATUS; }
+int cuGetErrorName(int status, const char **name) { *name = "CUDA_ERROR_SYSTEM_NOT_READY"; return 0; }
+"""
 
 
-def check_on(lab, driver, built_for):
+def check_on(lab, driver, built_for, status_of_cuda=0):
     """One side for each release of a toy torch, which is built for that CUDA."""
     lab.simulate_gpus(1)
     lab.write(*driver)
+    source, library = lab.write("lib/cuda.c", LIBRARY), lab.root / "lib/libcuda.so.1"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", f"-DSTATUS={status_of_cuda}", "-o", library, source], check=True
+    )
+    lab.variables["LD_LIBRARY_PATH"] = str(library.parent)
     for number, cuda in enumerate(built_for, 1):
         files = {
             "torch/__init__.py": "",
@@ -35,3 +48,8 @@ def test_a_driver_without_its_cuda_library_leaves_only_device_cpu(lab):
     assert (result.status, "no CUDA library" in result.sides["before"]["error"]["message"]) == (3, True)
     on_cpu = lab.repro("check", "--before=torch==1.0", "device=cpu", "--json", "--", "true")
     assert on_cpu.sides["before"]["outcome"] == "pass"
+
+
+def test_a_driver_that_fits_but_cannot_start_cuda_is_told(lab):
+    result = check_on(lab, ("gpus/cuda", "12080"), ["12.8"], status_of_cuda=802)
+    assert (result.status, "SYSTEM_NOT_READY" in result.sides["before"]["error"]["message"]) == (3, True)
