@@ -13,11 +13,11 @@ from harness.environment.archive import Item, Manifest, add_all, writing
 from harness.environment.bases import Base, base_for
 from harness.environment.build import Builder
 from harness.environment.cache import Cache
-from harness.environment.host import is_the_hosts_own, under_test
+from harness.environment.host import is_the_hosts_own
 from harness.environment.installing import overlay_of, packed_key
 from harness.environment.interpreter import Interpreter, find_interpreter
 from harness.environment.lockfile import Resolved
-from harness.environment.requirements import needs_of
+from harness.environment.requirements import applying, needs_of
 from harness.environment.wheels import UnzippedWheel, fetch_wheels
 from harness.errors import InputError, SetupError
 from harness.execution.checkpoints import fetch_source, packed_source_key
@@ -49,7 +49,10 @@ def _items(scenario: Scenario, minors: Sequence[str], builder: Builder, cache: C
             if base.is_locked:
                 wheels = fetch_wheels(side.lock.pins(python).values(), python, cache)
             else:
-                wheels = _with_dependencies(under_test(side), side, python, cache)
+                required = applying(side.packages.requirements, python)
+                asked = [each for each in required if not is_the_hosts_own(each.name)]
+                asked += applying(side.packages.under_test, python)
+                wheels = _with_dependencies(asked, side, python, cache)
             for wheel in wheels:
                 yield Item(packed_key(wheel.pin) + digest(wheel.tag), wheel.file_name, wheel.zip_into)
     if config.downloads:

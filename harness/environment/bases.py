@@ -1,10 +1,7 @@
 """What a side's packages are laid over: its own lock, or the packages of the host. All else is shared."""
 
 import os
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.metadata import Distribution
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,6 +10,7 @@ from msgspec import structs
 from harness import progress
 from harness.environment.bytecode import share_bytecode
 from harness.environment.cache import Cache
+from harness.environment.copies import showing_through
 from harness.environment.host import lay_over
 from harness.environment.installing import SITE, install, installed_from, overlay_of
 from harness.environment.interpreter import Interpreter, find_interpreter, host_interpreter
@@ -53,7 +51,8 @@ class PinnedBase:
         if is_alike and extra and shared_pins.keys() <= pins.keys() and len(extra) <= MAX_OVERLAY_PACKAGES:
             venv = _venv(shared, python, cache)
             overlay, installed = overlay_of(venv, extra, cache), installed_in(venv.import_paths)
-            if _hides(overlay, [installed[pin.name] for pin in extra if pin.name in installed]):
+            replaced = [installed[pin.name] for pin in extra if pin.name in installed]
+            if not showing_through(overlay, replaced) and not any(overlay.glob("*.pth")):  # never read there
                 return venv, side, (overlay,)
         return _venv(side, python, cache), side, ()
 
@@ -78,8 +77,6 @@ class HostBase:
         return user_base | {name: os.environ[name] for name in names if os.environ.get(name)}
 
     def install(self, side: Resolved, shared: Resolved, cache: Cache) -> Installed:
-        if side != shared and not shared.is_whole:  # it gains the pins that the side should share
-            shared, _ = lay_over(self.python, shared, shared, cache)
         return self.python, *lay_over(self.python, side, shared, cache)
 
 
@@ -112,12 +109,3 @@ def _venv(resolved: Resolved, python: Interpreter, cache: Cache) -> Interpreter:
     key = digest("base", str(python.path), python.version, installed_from(pins.values()), rejoin)
     folder = cache.get(key, about, create)
     return Interpreter(folder / "venv" / "bin" / "python", python.version, (folder / site,))
-
-
-def _hides(overlay: Path, replaced: Iterable[Distribution]) -> bool:
-    """Whether the overlay is as good as an install: no old module shows through, and no .pth is skipped."""
-    records = "".join(package.read_text("RECORD") or "" for package in replaced)
-    packages = {path.parent.name for path in overlay.glob("*/__init__.py")}
-    old = re.findall(r"(?m)^(\w[^,]*\.(?:py|so|pth)),", records)
-    hidden = all(path.partition("/")[0] in packages or (overlay / path).exists() for path in old)
-    return hidden and not any(overlay.glob("*.pth"))

@@ -1,8 +1,7 @@
 """Build what a side runs in: a base, small overlays for what differs, and its patches."""
 
-import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import Distribution
 from pathlib import Path
@@ -15,7 +14,7 @@ from harness.environment.identity import changes_in, code_digest
 from harness.environment.installing import SITE
 from harness.environment.interpreter import Interpreter
 from harness.environment.lockfile import Resolved
-from harness.environment.requirements import installed_in
+from harness.environment.requirements import installed_in, top_level_modules
 from harness.environment.resolving import resolve_side
 from harness.errors import SetupError
 from harness.model import Config, Side, package_name
@@ -23,8 +22,6 @@ from harness.text import decode, digest
 
 T = TypeVar("T")
 
-# Some wheels hold these at their top, and a user's own module of such a name must still be found.
-_SHIPPED_BY_MISTAKE = {"test", "tests", "docs", "examples", "scripts", "benchmarks", "tools", "utils", "src"}
 _RUNNERS = {"pytest", "pluggy"}
 
 
@@ -96,8 +93,8 @@ class Builder:
             overlays=overlays,
             resolved=resolved,
             packages={name: package.version for name, package in sorted(installed.items())},
-            modules_under_test=_top_level_modules(tested),
-            modules=_top_level_modules(installed[name] for name in named & installed.keys()),
+            modules_under_test=top_level_modules(tested),
+            modules=top_level_modules(installed[name] for name in named & installed.keys()),
             digest=code_digest(
                 python, installed, tested, (patched / "changes.txt").read_text("utf-8") if patched else ""
             ),
@@ -119,9 +116,3 @@ class Builder:
         )
         names = ", ".join(f"{package.name} {package.version}" for package in packages[:5])
         return self._cache.get(key, f"{', '.join(patch.name for patch in side.patches)} on {names}", create)
-
-
-def _top_level_modules(packages: Iterable[Distribution]) -> tuple[str, ...]:
-    records = "".join(package.read_text("RECORD") or "" for package in packages)
-    modules = set(re.findall(r"(?m)^(\w+)(?:[/.][^,]*)?\.(?:py|so),", records))
-    return tuple(sorted(modules - _SHIPPED_BY_MISTAKE))

@@ -80,16 +80,17 @@ class Resolved:
     notes: tuple[str, ...] = ()
     is_whole: bool = True
     """Whether the lock holds the dependencies. One that was resolved for `env=host` does not."""
+    left_out: tuple[str, ...] = ()
+    """Patterns of the packages that are not to be installed, unless they are under test."""
 
     def without(self, patterns: Sequence[str]) -> "Resolved":
-        """Without the packages that these match, unless they are under test."""
-        tested = set(map(package_name, self.packages.under_test))
-        kept = [
-            pin
-            for pin in self.lock.all_pins
-            if pin.name in tested or not any(fnmatchcase(pin.name, each) for each in patterns)
-        ]
-        return replace(self, lock=Lock(requirements_text(kept))) if patterns else self
+        side = replace(self, left_out=tuple(patterns))
+        kept = (pin for pin in self.lock.all_pins if not side.leaves_out(pin.name))
+        return replace(side, lock=Lock(requirements_text(kept))) if patterns else self
+
+    def leaves_out(self, name: str) -> bool:
+        matches = any(fnmatchcase(name, each) for each in self.left_out)
+        return matches and name not in map(package_name, self.packages.under_test)
 
 
 def requirements_text(pins: Iterable[Pin]) -> str:

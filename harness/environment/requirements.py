@@ -1,5 +1,6 @@
 """What installed packages are, and what they ask of others."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import Distribution, distributions
@@ -12,6 +13,9 @@ from packaging.version import InvalidVersion, Version
 
 from harness.environment.interpreter import Interpreter
 
+# Some wheels hold these at their top, and a user's own module of such a name must still be found.
+_SHIPPED_BY_MISTAKE = {"test", "tests", "docs", "examples", "scripts", "benchmarks", "tools", "utils", "src"}
+
 
 def installed_in(paths: Sequence[Path]) -> dict[str, Distribution]:
     """Each package that an import would find."""
@@ -19,10 +23,22 @@ def installed_in(paths: Sequence[Path]) -> dict[str, Distribution]:
     return {canonicalize_name(name): package for package in found if (name := package.name)}
 
 
+def top_level_modules(packages: Iterable[Distribution]) -> tuple[str, ...]:
+    records = "".join(package.read_text("RECORD") or "" for package in packages)
+    modules = set(re.findall(r"(?m)^(\w+)(?:[/.][^,]*)?\.(?:py|so),", records))
+    return tuple(sorted(modules - _SHIPPED_BY_MISTAKE))
+
+
 def needs_of(package: Distribution, extras: Iterable[str], python: Interpreter) -> Iterator[Requirement]:
-    """With their names made canonical."""
+    return applying(package.requires or (), python, extras)
+
+
+def applying(
+    requirements: Iterable[str], python: Interpreter, extras: Iterable[str] = ()
+) -> Iterator[Requirement]:
+    """Those whose markers hold, with their names made canonical."""
     settings = [python.markers | {"extra": extra} for extra in ("", *extras)]
-    for text in package.requires or ():
+    for text in requirements:
         with suppress(ValueError):  # old releases hold requirements that no longer parse
             need = Requirement(text)
             need.name = canonicalize_name(need.name)

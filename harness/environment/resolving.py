@@ -37,7 +37,7 @@ def resolve_side(base: Base, side: Side, over: Resolved | None, cache: Cache) ->
     found = [locate(source, python, cache) for source in side.sources]
     asked = (*packages.under_test, *packages.requirements)
     install = [with_extras(each.requirement, asked) for each in found]
-    packages = base.to_resolve(with_installed(packages, install))
+    packages = with_installed(packages, install)
     snapshots = tuple(each.snapshot for each in found if each.snapshot)
     if envfile:
         resolved = resolve_envfile(envfile, packages, python, cache)
@@ -45,7 +45,8 @@ def resolve_side(base: Base, side: Side, over: Resolved | None, cache: Cache) ->
     with progress.step(f"resolving {', '.join(each.partition(' @')[0] for each in install)}"):
         if releases := [source.requirement for source in side.sources if isinstance(source, Release)]:
             packages = structs.replace(packages, as_of=day_after_release(releases, python))
-        lock = resolve_lock(packages, python, _pins_to_keep(side, over, install) if over else None)
+        prefer = _pins_to_keep(side, over, install) if over else None
+        lock = resolve_lock(base.to_resolve(packages), python, prefer)
     notes = _undated(releases, packages, lock) if base.is_locked else ()
     return Resolved(packages, lock, snapshots, notes, is_whole=base.is_locked)
 
@@ -143,7 +144,9 @@ def resolve_lock(packages: Packages, python: Interpreter, prefer: Lock | None = 
         for name, day in _newer_pins(everything, bare, packages.as_of, python).items():
             options += ["--exclude-newer-package", f"{name}={end_of(day)}"]
     whole = _compile([each for each in everything if package_name(each) not in bare], options, prefer)
-    alone = _compile([each for each in everything if package_name(each) in bare], [*options, "--no-deps"])
+    alone = _compile(
+        [each for each in everything if package_name(each) in bare], [*options, "--no-deps"], prefer
+    )
     pins = [*(pin for pin in whole.all_pins if pin.name not in bare), *alone.all_pins]
     return Lock(requirements_text(pins), whole.undated | alone.undated)
 

@@ -157,7 +157,7 @@ def test_env_host_keeps_the_interpreters_packages_and_overlays_those_under_test(
     lab.bug("import vendor_torch\n" + toy.SCRIPT)
     result = lab.run("env=host", f"python={lab.root}/host/bin/python")
     assert result.verdicts == {"after": "fixed"}
-    assert lab.records()[0]["packages"] == {"toy": "1.0"}
+    assert lab.records()[0]["packages"] == {"toy": "1.0", "bolt": "1.0"}
     assert not (site / "toy").exists()
 
 

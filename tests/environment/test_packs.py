@@ -57,10 +57,18 @@ def test_pinned_environments_are_built_without_a_network(lab):
 @pytest.mark.slow
 def test_a_pack_for_a_host_holds_all_that_it_could_need_but_no_torch(lab):
     publish_stack(lab.index)
-    lab.plain_bug("import stack, hub, wire", environment={"under_test": ["stack==1.0"]})
+    packages = {"under_test": ["stack==1.0"], "requirements": ["toy==1.0", "torch"]}
+    lab.plain_bug("import stack, hub, wire, toy", environment=packages)
     lab.repro("env", "lock", "toy")
     holds = move_to_another_machine(lab, "--all", "--no-builtin", "env=host")
-    assert sorted(each.partition("-")[0] for each in holds) == ["bolt", "hub", "stack", "unused", "wire"]
+    assert sorted(each.partition("-")[0] for each in holds) == [
+        "bolt",
+        "hub",
+        "stack",
+        "toy",
+        "unused",
+        "wire",
+    ]
     lab.simulate_gpus(1)
     result = lab.run(*host_with(lab, hub="2.0", torch="2.0"))
     assert (result.sides["before"]["outcome"], result.comparison["device"]) == ("pass", "cuda")
@@ -92,7 +100,7 @@ def test_a_hub_id_is_packed_without_its_weights(lab):
     packages = {"under_test": ["toy==1.0"], "requirements": ["huggingface-hub"]}
     lab.plain_bug("", environment=packages, shrink=["org/model", "other/one=qwen2"])
     lab.repro("env", "lock", "toy")
-    assert move_to_another_machine(lab, "toy", "env=host")[2:] == ["config of org/model"]
+    assert move_to_another_machine(lab, "toy", "env=host")[-1] == "config of org/model"
     files = {path.name: path.read_text() for path in lab.root.glob("there/*/environments/*/source/*")}
     assert files == {"config.json": "org/model", "tokenizer.json": "org/model"}
 

@@ -10,11 +10,18 @@ from support.index import wheel
 def host_with(lab, **packages):
     """The words that choose it. Each package is given by its version, and its module says that it is the host's."""
     venv.create(lab.root / "host", symlinks=True)
-    (site,) = lab.root.glob("host/lib/*/site-packages")
     for name, version in packages.items():
-        _, data = wheel(name, version, {f"{name}.py": "origin = 'host'"})
-        zipfile.ZipFile(io.BytesIO(data)).extractall(site)
+        install_on_host(lab, name, version, {f"{name}.py": "origin = 'host'"})
     return "env=host", f"python={lab.root}/host/bin/python"
+
+
+def site_of(lab):
+    (site,) = lab.root.glob("host/lib/*/site-packages")
+    return site
+
+
+def install_on_host(lab, name, version, files):
+    zipfile.ZipFile(io.BytesIO(wheel(name, version, files)[1])).extractall(site_of(lab))
 
 
 def publish_stack(index):
