@@ -10,11 +10,12 @@ from typing import Any, TypeVar, cast
 from harness.environment import patching
 from harness.environment.bases import Base, base_for
 from harness.environment.cache import Cache
+from harness.environment.copies import inodes_of
 from harness.environment.identity import changes_in, code_digest
 from harness.environment.installing import SITE
 from harness.environment.interpreter import Interpreter
 from harness.environment.lockfile import Resolved
-from harness.environment.requirements import installed_in, top_level_modules
+from harness.environment.requirements import installed_in, programs_of, top_level_modules
 from harness.environment.resolving import resolve_side
 from harness.errors import SetupError
 from harness.model import Config, Side, package_name
@@ -43,6 +44,8 @@ class Environment:
     """The patched packages, searched before the overlays."""
     left_out: tuple[str, ...]
     """Files of the side's patches that no package under test holds, such as tests and docs."""
+    hosts_programs: tuple[Path, ...] = ()
+    """With `env=host`, its Python and its packages' programs. Only PYTHONPATH leads them to overlays."""
 
 
 class Builder:
@@ -87,7 +90,7 @@ class Builder:
         under_test |= {each.name for each in side.envfile.entries} - _RUNNERS if side.envfile else set()
         named = under_test | set(map(package_name, resolved.packages.requirements))
         tested = [installed[name] for name in sorted(under_test & installed.keys())]
-        patched = self._patched(side, tested) if side.patches else None
+        patched = self._patched(base, side, tested) if side.patches else None
         return Environment(
             python=python,
             overlays=overlays,
@@ -101,9 +104,10 @@ class Builder:
             variables=base.variables(),
             patched=patched / SITE if patched else None,
             left_out=tuple(decode((patched / "left-out.txt").read_bytes()).splitlines()) if patched else (),
+            hosts_programs=() if base.is_locked else (python.path, *programs_of(installed.values())),
         )
 
-    def _patched(self, side: Side, packages: Sequence[Distribution]) -> Path:
+    def _patched(self, base: Base, side: Side, packages: Sequence[Distribution]) -> Path:
         def create(folder: Path) -> None:
             left_out = patching.apply_patches(side.patches, packages, folder / SITE)
             (folder / "left-out.txt").write_text("\n".join(left_out), "utf-8")
@@ -111,6 +115,7 @@ class Builder:
 
         # RECORD lists the hash of each installed file, wherever the package came from.
         contents = [package.read_text("RECORD") or "" for package in packages]
+        contents += [] if base.is_locked else [inodes_of(packages)]
         key = digest(
             "patched with changes", patching.VERSION, *contents, *(patch.text for patch in side.patches)
         )

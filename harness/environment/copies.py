@@ -26,11 +26,21 @@ def why_not_the_release(package: Distribution, python: Interpreter) -> str | Non
     """People try a fix in a checkout or in site-packages, and the version stays as it was."""
     if _is_from_checkout(package):
         return "it comes from a checkout"
-    if edited := next((file for file in package.files or () if _is_edited(file)), None):
+    if edited := edited_file(package):
         return f"its {edited} was changed"
     if other := found_instead(package, python):
         return f"an import finds {other}"
     return None
+
+
+def edited_file(package: Distribution) -> PackagePath | None:
+    return next(filter(_is_edited, package.files or ()), None)
+
+
+def inodes_of(packages: Iterable[Distribution]) -> str:
+    """A link to a host's file keeps an edit of it, even when the package has been installed again."""
+    files = (Path(file.locate()) for each in packages for file in each.files or () if file.suffix == ".py")
+    return " ".join(str(file.stat().st_ino) for file in files if file.exists())
 
 
 def found_instead(package: Distribution, python: Interpreter, overlays: Sequence[Path] = ()) -> str | None:

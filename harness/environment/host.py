@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from harness.environment.cache import Cache
-from harness.environment.copies import found_instead, showing_through, why_not_the_release
+from harness.environment.copies import edited_file, found_instead, showing_through, why_not_the_release
 from harness.environment.index import compile_requirements, end_of
 from harness.environment.installing import overlay_of
 from harness.environment.interpreter import Interpreter
@@ -68,6 +68,9 @@ class _Layers:
         self._needs = list(self._required.values())
         own = [pins[each.name] for each in tested if not self._holds(each, pins[each.name])]
         first = self._install(own)
+        # Where uv installed the host's copy, an edit of it is one of uv's cache too.
+        if any(edited_file(self._packages[pin.name]) for pin in own):
+            first = self._install(own, "--no-cache")
         self._bring_needs_of(tested)
         self.overlays = (*first, *self._dependencies)
         for pin in own:
@@ -86,8 +89,8 @@ class _Layers:
         self._notes.append(f"{name} is not used, as {why_not}" if why_not else f"it runs {name}")
         return not why_not
 
-    def _install(self, pins: Sequence[Pin]) -> tuple[Path, ...]:
-        overlays = (overlay_of(self._python, pins, self._cache),) if pins else ()
+    def _install(self, pins: Sequence[Pin], *options: str) -> tuple[Path, ...]:
+        overlays = (overlay_of(self._python, pins, self._cache, *options),) if pins else ()
         self._packages |= installed_in(overlays)
         return overlays
 

@@ -22,14 +22,15 @@ from harness.text import digest, without_credentials
 SITE = "site-packages"
 
 
-def overlay_of(python: Interpreter, pins: Sequence[Pin], cache: Cache) -> Path:
+def overlay_of(python: Interpreter, pins: Sequence[Pin], cache: Cache, *options: str) -> Path:
     about = without_credentials(f"overlay of {', '.join(str(pin.requirement) for pin in pins)}")
 
     def create(folder: Path) -> None:
         with progress.step(f"installing an {about}"):
-            install(pins, python, cache, "--python", python.path, "--target", folder / SITE)
+            install(pins, python, cache, "--python", python.path, "--target", folder / SITE, *options)
 
-    return cache.get(digest("overlay", python.minor_version, installed_from(pins)), about, create) / SITE
+    key = digest("overlay", python.minor_version, installed_from(pins), *options)
+    return cache.get(key, about, create) / SITE
 
 
 def installed_from(pins: Collection[Pin]) -> str:

@@ -1,5 +1,6 @@
 """What installed packages are, and what they ask of others."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -27,6 +28,12 @@ def top_level_modules(packages: Iterable[Distribution]) -> tuple[str, ...]:
     records = "".join(package.read_text("RECORD") or "" for package in packages)
     modules = set(re.findall(r"(?m)^(\w+)(?:[/.][^,]*)?\.(?:py|so),", records))
     return tuple(sorted(modules - _SHIPPED_BY_MISTAKE))
+
+
+def programs_of(packages: Iterable[Distribution]) -> Iterator[Path]:
+    for package in packages:
+        for path in re.findall(r"(?m)^((?:\.\./)+bin/[^,/]+),", package.read_text("RECORD") or ""):
+            yield Path(os.path.normpath(str(package.locate_file(path))))
 
 
 def needs_of(package: Distribution, extras: Iterable[str], python: Interpreter) -> Iterator[Requirement]:

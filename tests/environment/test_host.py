@@ -1,8 +1,10 @@
 """`env=host`: what is laid over an interpreter, and what of it is kept."""
 
 import json
+import subprocess
 
 import pytest
+from uv import find_uv_bin
 
 from support import toy
 from support.host import host_with, install_on_host, publish_stack, site_of
@@ -165,3 +167,43 @@ def test_what_the_host_lacks_and_no_index_has_is_only_named(lab):
     result = check(lab, "import app", "--before", "app==1.0", *host_with(lab))
     assert result.sides["before"]["outcome"] == "pass"
     assert "the host lacks nowhere, which could not be added" in notes_of(result)
+
+
+@pytest.mark.parametrize("is_by_uv", [True, False])
+def test_an_edit_in_place_reaches_no_side_through_a_link(lab, is_by_uv):
+    """uv links the host's files into its cache, and a patched copy links to the host's."""
+    host, core = host_with(lab, bolt="1.0"), site_of(lab) / "toy/core.py"
+    if is_by_uv:
+        install = ("pip", "install", "--link-mode=hardlink", f"--python={lab.root}/host", "toy==1.0")
+        subprocess.run([find_uv_bin(), *install], env=lab.variables, check=True)
+    else:
+        install_on_host(lab, "toy", "1.0", toy.files(toy.BUGGY))
+    useless = (
+        "--- a/toy/__init__.py\n+++ b/toy/__init__.py\n@@ -1 +1,2 @@\n from toy.core import mean\n+x = 1\n"
+    )
+    lab.bug(patches={"fix.patch": useless}, control=None)
+    lab.repro("env", "build", "toy", *host)
+    core.write_text(toy.source(toy.RIGHT))
+    if not is_by_uv:  # installed again
+        core.unlink()
+        core.write_text(toy.source(toy.BUGGY))
+    assert lab.run(*host).verdicts == {"after": "not-fixed"}
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("PYTHONPATH=. python bug.py", "crash"),
+        ("PYTHONPATH=. launch", "crash"),
+        ("python -I bug.py", "error"),
+    ],
+)
+def test_a_command_that_drops_the_pythonpath_does_not_get_the_hosts_release(lab, line, outcome):
+    host = host_with(lab, bolt="1.0")
+    install_on_host(lab, "toy", "2.0", toy.files(toy.RIGHT))
+    lab.write(site_of(lab) / "launcher-1.dist-info/METADATA", "Name: launcher\nVersion: 1\n")
+    lab.write(site_of(lab) / "launcher-1.dist-info/RECORD", "../../../bin/launch,,\n")
+    lab.write("host/bin/launch", f"#!{lab.root}/host/bin/python\n{MEAN}").chmod(0o755)
+    lab.write("bug.py", MEAN)
+    result = lab.repro("check", lab.write("bug.sh", line), "--before", "toy==1.0", "--json", *host)
+    assert result.sides["before"]["outcome"] == outcome
