@@ -65,6 +65,7 @@ class _Layers:
         tested = [each for each in applying(side.packages.under_test, python) if each.name in pins]
         self._tested = {each.name for each in tested}
         self._required = {each.name: each for each in applying(side.packages.requirements, python)}
+        self._required_before: tuple[Requirement, ...] = tuple(before._required.values()) if before else ()
         self._needs = list(self._required.values())
         own = [pins[each.name] for each in tested if not self._holds(each, pins[each.name])]
         first = self._install(own)
@@ -99,10 +100,9 @@ class _Layers:
         return need.name in held and fits(self._packages[need.name].version, need.specifier)
 
     def _bring_needs_of(self, tested: Sequence[Requirement]) -> None:
-        settled, seen = self._tested | self._failed.keys(), set[tuple[str, frozenset[str]]]()
+        settled, seen = self._tested | self._failed.keys(), set[object]()
         asked = [*tested, *self._required.values()]
         while asked:
-            # Of what the host has, `requirements` replace nothing, as they pin all that a bug ran with.
             declared = [need for each in asked for need in self._needs_of(each, seen)]
             self._needs += declared
             lacking = [each for each in (*asked, *declared) if each.name not in self._packages]
@@ -116,9 +116,9 @@ class _Layers:
             settled |= {each.name for each in (*unfit, *lacking)}
             asked = [*declared, *(each for each in lacking if each.name in names)]
 
-    def _needs_of(self, asked: Requirement, seen: set[tuple[str, frozenset[str]]]) -> Iterator[Requirement]:
+    def _needs_of(self, asked: Requirement, seen: set[object]) -> Iterator[Requirement]:
         """The host answers for its own packages, but not for their extras."""
-        name, key = asked.name, (asked.name, frozenset(asked.extras))
+        name, key = asked.name, (asked.name, frozenset(asked.extras), asked.name in self._brought)
         is_ours = (
             name in self._tested or name in self._brought or (asked.extras and not is_the_hosts_own(name))
         )
@@ -127,10 +127,14 @@ class _Layers:
         seen.add(key)
         is_bare = name in map(package_name, self._side.packages.no_deps)
         for need in needs_of(self._packages[name], asked.extras, self._python):
+            required = self._required.get(need.name)
             if not is_bare:
                 yield need
             elif need.name in self._packages and not self._meets(need):
-                yield self._required.get(need.name, need)
+                yield required or need
+            # peft declares any transformers, and only the bug says with which its fix works.
+            if required and name in self._tested and required not in self._required_before:
+                yield required
 
     def _replaceable(self, needs: Iterable[Requirement]) -> set[str]:
         return {

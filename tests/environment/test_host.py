@@ -131,6 +131,15 @@ def test_a_fix_that_only_allows_the_hosts_dependency_does_not_get_it(lab, is_loc
     assert lab.repro("shell", *lab.root.glob("results/*Z-*"), *again).out == toy.source(toy.BUGGY) + "\n"
 
 
+def test_a_fix_that_only_declares_a_required_package_does_not_get_another_release_of_it(lab):
+    for version, needs in (("1.0", []), ("2.0", ["toy"])):
+        lab.index.add("app", version, {"app.py": ""}, needs, uploaded="2024-07-01")
+    host = host_with(lab, bolt="1.0")
+    install_on_host(lab, "toy", "1.0", toy.files(toy.BUGGY))
+    result = check(lab, MEAN, "--before", "app==1.0", "--after", "app==2.0", "--with", "toy==2.0", *host)
+    assert result.verdicts == {"after": "not-fixed"}
+
+
 def test_a_fix_of_one_package_leaves_the_others_under_test_as_they_were(lab):
     lab.index.add("bolt", "3.0", {"bolt.py": ""}, uploaded="2025-01-01")
     lab.plain_bug(MEAN, environment={"under_test": ["toy"], "as_of": "2024-02-01"})
@@ -143,11 +152,12 @@ def test_a_fix_of_one_package_leaves_the_others_under_test_as_they_were(lab):
 def test_what_the_host_lacks_is_added_but_for_torch(lab, is_locked):
     publish_stack(lab.index)
     lab.index.add("bare", "1.0", {"bare.py": ""}, ["nowhere"])
-    host, script = host_with(lab, bolt="2.0"), "import stack, hub, wire, toy"
+    lab.index.add("nut", "1.0", {"nut.py": ""})
+    host, script = host_with(lab, bolt="2.0", toy="2.0"), "import stack, hub, wire, toy"
     asked = {
         "under_test": ["stack==1.0", "bare"],
         "no_deps": ["bare"],
-        "requirements": ["toy==1.0", "bolt==1.0"],
+        "requirements": ["toy==1.0", "bolt==1.0", "nut"],
     }
     lab.plain_bug(script, environment=asked, needs_lock=False)
     if is_locked:
@@ -156,9 +166,19 @@ def test_what_the_host_lacks_is_added_but_for_torch(lab, is_locked):
         (lab.catalog / "repros/toy/locks/before.txt").unlink()
     result = lab.run(*host)
     assert result.sides["before"]["outcome"] == "pass"
-    assert lab.records()[0]["packages"].keys() == {"stack", "bare", "hub", "wire", "unused", "toy", "bolt"}
+    assert lab.records()[0]["packages"].keys() == {
+        "stack",
+        "bare",
+        "hub",
+        "wire",
+        "unused",
+        "toy",
+        "bolt",
+        "nut",
+    }
     assert "the host lacks torch" in notes_of(result)
-    assert "bolt 2.0 is kept, but is not" in notes_of(result)
+    assert lab.records()[0]["packages"]["bolt"] == "1.0"  # a dependency of stack, unlike toy
+    assert "toy 2.0 is kept, but is not ==1.0" in notes_of(result)
     assert "nowhere" not in notes_of(result)
 
 
