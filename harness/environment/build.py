@@ -1,8 +1,7 @@
 """Build what a side runs in: a base, small overlays for what differs, and its patches."""
 
-import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import Distribution
 from pathlib import Path
@@ -11,11 +10,12 @@ from typing import Any, TypeVar, cast
 from harness.environment import patching
 from harness.environment.bases import Base, base_for
 from harness.environment.cache import Cache
+from harness.environment.copies import inodes_of
 from harness.environment.identity import changes_in, code_digest
 from harness.environment.installing import SITE
 from harness.environment.interpreter import Interpreter
 from harness.environment.lockfile import Resolved
-from harness.environment.requirements import installed_in
+from harness.environment.requirements import installed_in, programs_of, top_level_modules
 from harness.environment.resolving import resolve_side
 from harness.errors import SetupError
 from harness.model import Config, Side, package_name
@@ -23,8 +23,6 @@ from harness.text import decode, digest
 
 T = TypeVar("T")
 
-# Some wheels hold these at their top, and a user's own module of such a name must still be found.
-_SHIPPED_BY_MISTAKE = {"test", "tests", "docs", "examples", "scripts", "benchmarks", "tools", "utils", "src"}
 _RUNNERS = {"pytest", "pluggy"}
 
 
@@ -46,6 +44,8 @@ class Environment:
     """The patched packages, searched before the overlays."""
     left_out: tuple[str, ...]
     """Files of the side's patches that no package under test holds, such as tests and docs."""
+    hosts_programs: tuple[Path, ...] = ()
+    """With `env=host`, its Python and its packages' programs. Only PYTHONPATH leads them to overlays."""
 
 
 class Builder:
@@ -90,23 +90,24 @@ class Builder:
         under_test |= {each.name for each in side.envfile.entries} - _RUNNERS if side.envfile else set()
         named = under_test | set(map(package_name, resolved.packages.requirements))
         tested = [installed[name] for name in sorted(under_test & installed.keys())]
-        patched = self._patched(side, tested) if side.patches else None
+        patched = self._patched(base, side, tested) if side.patches else None
         return Environment(
             python=python,
             overlays=overlays,
             resolved=resolved,
             packages={name: package.version for name, package in sorted(installed.items())},
-            modules_under_test=_top_level_modules(tested),
-            modules=_top_level_modules(installed[name] for name in named & installed.keys()),
+            modules_under_test=top_level_modules(tested),
+            modules=top_level_modules(installed[name] for name in named & installed.keys()),
             digest=code_digest(
                 python, installed, tested, (patched / "changes.txt").read_text("utf-8") if patched else ""
             ),
             variables=base.variables(),
             patched=patched / SITE if patched else None,
             left_out=tuple(decode((patched / "left-out.txt").read_bytes()).splitlines()) if patched else (),
+            hosts_programs=() if base.is_locked else (python.path, *programs_of(installed.values())),
         )
 
-    def _patched(self, side: Side, packages: Sequence[Distribution]) -> Path:
+    def _patched(self, base: Base, side: Side, packages: Sequence[Distribution]) -> Path:
         def create(folder: Path) -> None:
             left_out = patching.apply_patches(side.patches, packages, folder / SITE)
             (folder / "left-out.txt").write_text("\n".join(left_out), "utf-8")
@@ -114,14 +115,9 @@ class Builder:
 
         # RECORD lists the hash of each installed file, wherever the package came from.
         contents = [package.read_text("RECORD") or "" for package in packages]
+        contents += [] if base.is_locked else [inodes_of(packages)]
         key = digest(
             "patched with changes", patching.VERSION, *contents, *(patch.text for patch in side.patches)
         )
         names = ", ".join(f"{package.name} {package.version}" for package in packages[:5])
         return self._cache.get(key, f"{', '.join(patch.name for patch in side.patches)} on {names}", create)
-
-
-def _top_level_modules(packages: Iterable[Distribution]) -> tuple[str, ...]:
-    records = "".join(package.read_text("RECORD") or "" for package in packages)
-    modules = set(re.findall(r"(?m)^(\w+)(?:[/.][^,]*)?\.(?:py|so),", records))
-    return tuple(sorted(modules - _SHIPPED_BY_MISTAKE))
