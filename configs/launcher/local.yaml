@@ -1,2 +1,2 @@
 # This machine's GPUs, or its cores.
-jobs: null # comparisons at once; by default one for each GPU, else for each core
+jobs: null # jobs at once; by default one for each core, and up to 16 on a GPU

@@ -43,16 +43,17 @@ def may_run_side_by_side(scenario: Scenario) -> bool:
 class Experience:
     """What the runs that were alone have shown of each bug."""
 
-    _peaks: dict[str, int] = field(default_factory=dict)
+    _peaks: dict[tuple[str, str], int] = field(default_factory=dict)
     _failures: set[Hashable] = field(default_factory=set)
 
     def learn(self, scenario: Scenario, side: Side, run: Judgement, peak_gpu_bytes: int | None) -> None:
         self._failures.add(_failure(scenario, side, run))
         if peak_gpu_bytes is not None:
-            self._peaks[scenario.bug] = max(peak_gpu_bytes, self._peaks.get(scenario.bug, 0))
+            key = scenario.bug, side.name  # a side that crashes early says nothing of one that goes on
+            self._peaks[key] = max(peak_gpu_bytes, self._peaks.get(key, 0))
 
-    def gpu_bytes_needed(self, scenario: Scenario) -> float:
-        return max(_MARGIN * self._peaks.get(scenario.bug, math.inf), _LEAST_BYTES)
+    def gpu_bytes_needed(self, scenario: Scenario, side: Side) -> float:
+        return max(_MARGIN * self._peaks.get((scenario.bug, side.name), math.inf), _LEAST_BYTES)
 
     def believes(self, scenario: Scenario, side: Side, run: Judgement) -> bool:
         """Of a run that had company. A failure that the others caused would make any side look like a fix."""

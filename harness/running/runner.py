@@ -96,7 +96,7 @@ class Runner:
         with suppress(SetupError):  # the attempt meets it again, and records it
             job = with_models(self._job(planned))
             self.session.preloaders.warm(job.startup, job.environment.patched, job.config.timeout)
-        with self.shared.admit(self._gpu_bytes_needed) as is_alone:
+        with self.shared.admit(lambda: self._gpu_bytes_needed(planned)) as is_alone:
             found = self._attempt(planned)
             if is_alone:
                 return self._learn_from(planned, found)
@@ -104,10 +104,10 @@ class Runner:
             found.seen.throughput = found.seen.peak_gpu_bytes = None
         return found if self._is_believed(planned, found) else self._again_alone(planned, found)
 
-    def _gpu_bytes_needed(self) -> float:
+    def _gpu_bytes_needed(self, planned: Planned) -> float:
         if self.scenario.timing_budget:
             return math.inf
-        return self.neighbours.experience.gpu_bytes_needed(self.scenario)
+        return self.neighbours.experience.gpu_bytes_needed(self.scenario, planned.side)
 
     def _side_by_side(self, runs: Sequence[Planned], lanes: Sequence[Devices]) -> Iterator[Attempt]:
         free: SimpleQueue[Devices] = SimpleQueue()
