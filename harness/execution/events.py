@@ -16,6 +16,7 @@ from harness.execution.stacks import fatal_signal, last_stack, read_dump
 from harness.model import (
     Answer,
     Check,
+    Figure,
     Frame,
     Incident,
     Observation,
@@ -26,6 +27,7 @@ from harness.model import (
     ShellStep,
     Throughput,
     Where,
+    medians,
 )
 
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM)
@@ -76,6 +78,9 @@ def read_reports(
             except msgspec.DecodeError as error:
                 # It may have been a failed check, so it must not pass unseen.
                 raise SetupError("a report from the script was cut short; is the disk full?") from error
+    seen.figures = medians(reader.figures)
+    if seen.throughput:
+        seen.throughput = structs.replace(seen.throughput, figures=seen.figures)
     for reporter in reader.reporters:
         process = reporter.process
         _add_dump(process, scratch / "processes" / f"{reporter.name}.stacks")
@@ -108,6 +113,7 @@ class _Reader:
     def __init__(self, seen: Observation, steps: Mapping[str, ShellStep]) -> None:
         self._seen, self._steps = seen, steps
         self.reporters: list[_Reporter] = []
+        self.figures: list[Figure] = []
         self._by_pid: dict[int, _Reporter] = {}
         self._timing = 0
         self._times_recorded: Counter[str] = Counter()
@@ -165,6 +171,8 @@ class _Reader:
                 self._timing += 1
             case "timing ends":
                 self._timing -= 1
+            case "figure":
+                self.figures += (Figure(event.name, value, event.detail) for value in event.samples)
             case "throughput":
                 if seen.throughput:
                     raise SetupError("probe.measure was called twice, and a run has one throughput")

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from statistics import harmonic_mean
+from statistics import harmonic_mean, median
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -45,11 +46,28 @@ class Check(Struct, frozen=True):
     detail: str = ""
 
 
+class Figure(Struct, frozen=True):
+    """A measurement that a script names. It decides nothing."""
+
+    name: str
+    value: float
+    unit: str
+
+
+def medians(figures: Iterable[Figure]) -> tuple[Figure, ...]:
+    """One for each name and unit, in the order in which they first came."""
+    values: dict[tuple[str, str], list[float]] = {}
+    for each in figures:
+        values.setdefault((each.name, each.unit), []).append(each.value)
+    return tuple(Figure(name, median(found), unit) for (name, unit), found in values.items())
+
+
 class Throughput(Struct, frozen=True):
     unit: str
     samples: Annotated[tuple[float, ...], Meta(min_length=1)]
     method: Literal["best call", "all calls"] = "best call"
     """Only older records have the first, in which a sample is one call. Now it is several, taken together."""
+    figures: tuple[Figure, ...] = ()
 
     @property
     def value(self) -> float:
@@ -197,6 +215,8 @@ class Observation:
     not_written: list[str] = field(default_factory=list)
     """Patterns under `compare` that found no file. Two sides must not count as agreeing on it."""
     throughput: Throughput | None = None
+    figures: tuple[Figure, ...] = ()
+    """Any throughput holds them too."""
     skip: str | None = None
     output: str = ""
     """The end of standard output and standard error."""

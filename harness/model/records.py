@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from harness.model.config import Signature, StandIn
-from harness.model.observation import Check, Error, Judgement, Stack, Throughput
+from harness.model.observation import Check, Error, Figure, Judgement, Stack, Throughput
 from harness.model.outputs import OutputChange
 from harness.model.request import Request, RunRequest
 from harness.model.vocabulary import BEFORE, LATEST, Outcome, Purpose, SideKind, State, Status, Verdict
@@ -156,6 +156,8 @@ class Summary(Judgement, frozen=True, kw_only=True):
     kept: tuple[str, ...] = ()
     outputs: tuple[OutputChange, ...] = ()
     """Against those of `before`."""
+    figures: tuple[Figure, ...] = ()
+    """The medians of its runs'."""
 
 
 class SideResult(Summary, frozen=True, kw_only=True):

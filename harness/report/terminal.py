@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rich.text import Text
 
-from harness.model import Bisection, Comparison, RunRequest, SideResult, StandIn, Status
+from harness.model import BEFORE, Bisection, Comparison, RunRequest, SideResult, StandIn, Status
 from harness.report import wording
 from harness.report.console import show, table
 from harness.text import printable
@@ -35,12 +35,14 @@ def print_comparison(comparison: Comparison) -> None:
     ]
     show(table(("side", "outcome", "verdict", "detail"), rows), indent=2)
     declared = comparison.request.sides if isinstance(comparison.request, RunRequest) else ()
-    remarks = []
+    remarks, before = [], comparison.sides[BEFORE]
     for side in comparison.sides.values():
         if side.about and side.name not in declared:
             remarks.append((side.name, side.about))
         remarks += [("checkout", f"{side.name}: {revision}") for revision in side.checkouts]
         remarks += [("output", f"{side.name}: {line}") for line in wording.outputs(side)]
+        if side is not before or len(comparison.sides) == 1:
+            remarks += [("figure", f"{side.name}: {line}") for line in wording.figures(side, before)]
         remarks += [("kept", f"{side.name}: {wording.listed(side.kept, 3)}")] if side.kept else []
         if side.changed_packages:
             remarks.append(("packages", f"{side.name}: {wording.package_changes(side.changed_packages, 4)}"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.model import Comparison, Memory, Rate, SideResult, Speed
+from harness.model import Comparison, Memory, Rate, SideResult, Speed, Summary
 from harness.text import counted, printable
 from harness.verdict.speed import CONFIDENCE, figure
 
@@ -71,6 +71,21 @@ def throughput(side: SideResult) -> str:
     own = side.throughput if side.is_right or not control else None
     text = "; ".join(filter(None, (rate(own) if own else "", f"control {rate(control)}" if control else "")))
     return f"{text}, {speed(side.speed)}" if side.speed and side.speed.interval else text
+
+
+def figures(side: SideResult, before: SideResult) -> list[str]:
+    """A line for each, with that of `before` on the same case. The control's are for where it has none."""
+    cases: list[tuple[str, Summary, Summary | None]] = [("", side, before)]
+    if side.control and not before.figures:
+        cases.append((" on the control", side.control, before.control))
+    lines = []
+    for case, own, theirs in cases:
+        old = {(each.name, each.unit): each.value for each in theirs.figures} if theirs else {}
+        for each in own.figures:
+            was = None if side is before else old.get((each.name, each.unit))
+            beside = "" if was is None else f" (before: {figure(was)})"
+            lines.append(printable(f"{each.name}{case} {figure(each.value)} {each.unit}{beside}"))
+    return lines
 
 
 def speed(found: Speed) -> str:

@@ -50,4 +50,4 @@ def is_precise(speed: Speed | None, max_slowdown: float | None = None) -> bool:
 
 
 def figure(rate: float) -> str:
-    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+    return f"{rate:,.0f}" if abs(rate) >= 100 else f"{rate:.3g}"

@@ -23,6 +23,7 @@ from harness.model import (
     Sides,
     Status,
     Summary,
+    medians,
     package_name,
 )
 from harness.verdict import rules
@@ -253,4 +254,5 @@ def _summary(runs: Sequence[Run], outputs: Sequence[OutputChange]) -> Summary:
         log=shown.log,
         kept=shown.kept,
         outputs=tuple(outputs),
+        figures=medians(each for run in runs if run.throughput for each in run.throughput.figures),
     )

@@ -37,6 +37,7 @@ gpus: int = _job["gpus"]
 _MAX_DETAIL = 2000
 _MAX_RECORDED_BYTES = 32 << 20
 _timing: list[str] = []
+_held_figures: dict[tuple[str, str], list[float]] = {}
 # Short, so that the sides' turns lie close in time.
 _TURN_SECONDS = 0.02
 _TURNS_IN_A_SAMPLE = 5
@@ -64,6 +65,15 @@ def record(name: str, value: object) -> None:
             events.emit("output", output=output)
         else:
             events.emit("output")
+
+
+def figure(name: str, value: float, unit: str) -> None:
+    """Report a measurement to show beside the throughput. Of several with one name, the median counts."""
+    if not math.isfinite(value):
+        raise ValueError(f"probe.figure needs a finite number, and {name} is {value}")
+    _held_figures.setdefault((str(name), str(unit)), []).append(float(value))
+    if not _timing:  # writing would be charged to the workload
+        _report_figures()
 
 
 def skip_check(name: str, reason: str) -> None:
@@ -100,6 +110,7 @@ def measure(unit: str, workload: Callable[[], float]) -> None:
     finally:
         _timing.pop()
         events.emit("timing ends")
+        _report_figures()
     if all(0 < sample < math.inf for sample in samples):
         events.emit("throughput", name=unit, samples=samples)
 
@@ -108,6 +119,12 @@ def skip(reason: str) -> NoReturn:
     """End the run as `skipped`: with these parameters or this hardware it cannot tell."""
     events.emit("skip", name=str(reason))
     raise SystemExit(0)
+
+
+def _report_figures() -> None:
+    while _held_figures:
+        name, unit = key = next(iter(_held_figures))
+        events.emit("figure", name=name, detail=unit, samples=_held_figures.pop(key))
 
 
 def _sample(workload: Callable[[], float]) -> float:
