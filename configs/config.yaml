@@ -12,5 +12,6 @@ timing_runs: 200 # at most this many processes for each side whose speed is comp
 timing_seconds: 60 # spend at most this long on comparing it; max_slowdown lifts the limit, and a sweep spends none
 max_slowdown: null # percent; --fail-on-slowdown sets it
 max_memory: null # percent more than `before`; --fail-on-memory sets it
+leak_seconds: 5 # how long a workload is called where a leak is suspected, or is the bug
 keep_mb: 100 # megabytes of the files under `keep` that are stored for each run
 remote_code: false # whether building a checkpoint may run the code that a model ships

@@ -223,6 +223,7 @@ class _Recorder:
         job = Job(
             self.scenario, config, environment, self.devices, self.session.closed, self.view, self._secrets
         )
+        job = replace(job, watches=planned.purpose == "growth")
         self._note_withheld_variables(job)
         kept: list[str] = []
         beside_script = self._beside_script()

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from harness.model import BEFORE, Purpose, Run, Scenario, Side
+from harness.verdict.growth import is_suspect
 from harness.verdict.memory import memory_status
 from harness.verdict.outputs import Outputs, changes_of, must_stay
 from harness.verdict.rules import may_be_luck
-from harness.verdict.summary import is_weighed_on_control, memory_of, runs_by_side
+from harness.verdict.summary import changes_what_was_right, is_weighed_on_control, memory_of, runs_by_side
+from harness.verdict.symptoms import MOST_RUNS, find_symptom
 
 T = TypeVar("T")
 
@@ -27,6 +29,7 @@ class Planned(NamedTuple):
             self.side.name,
             "control" if self.control else "",
             "again" if self.purpose == "steadiness" else "",
+            "growth" if self.purpose == "growth" else "",
             str(self.repeat + 1) if self.repeat else "",
         )
         return [word for word in words if word]
@@ -38,6 +41,9 @@ def plan(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> Iterator[
     yield from _runs_for_steadiness(scenario, done, outputs)
     yield from _runs_against_luck(scenario, done)
     yield from _runs_for_memory(scenario, done)
+    yield from _runs_for_growth(scenario, done)
+    yield from _runs_for_symptoms(scenario, done, outputs)
+    yield from _runs_for_growth(scenario, done)  # one of those may be the first that looks like a leak
 
 
 def judging_runs(scenario: Scenario) -> list[Planned]:
@@ -62,7 +68,7 @@ def _runs_for_steadiness(scenario: Scenario, done: Sequence[Run], outputs: Outpu
                 for side in scenario.sides
                 if any(each.change == "differs" for each in changes_of(side, control, done, outputs))
             ]
-            if not any(repeat == 1 or must_stay(side, control, done) for side in differing):
+            if not any(repeat == 1 or must_stay(scenario, side, control, done) for side in differing):
                 break
             yield Planned(scenario.sides[0], "steadiness", control, repeat)
 
@@ -85,10 +91,52 @@ def _runs_for_memory(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planne
     failed = {run.side for run in done if run.outcome != "pass"}
     found = [(side, memory_of(side.name, done)) for side in scenario.sides[1:] if side.name not in failed]
     over = [side for side, memory in found if memory and memory_status(memory, limit)]
-    first = 1 + max((run.repeat for run in done if run.control == control), default=0)
+    first = _next_repeat(done, control)
     for repeat in range(first, first + _MORE_RUNS_FOR_MEMORY) if over else ():
         for side in in_turn([scenario.sides[0], *over], repeat):
             yield Planned(side, "control" if control else "judging", control, repeat)
+
+
+def _runs_for_growth(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned]:
+    """A leak needs many calls to show. They get a run of their own, so that no peak depends on them."""
+    ailment = scenario.config.ailment
+    if not (ailment or scenario.timing_budget):
+        return
+    repeat = 1 + max(run.repeat for run in done)
+    for side in scenario.sides:
+        own = [run for run in done if run.side == side.name]
+        # Where `before` fails, its control shows what a side's growth should be set against.
+        control = any(run.outcome != "pass" for run in own if not run.control)
+        if (control and (ailment or side.name != BEFORE)) or any(run.purpose == "growth" for run in own):
+            continue
+        passed = (run.throughput for run in own if run.control == control and run.outcome == "pass")
+        looks = [each.readings for each in passed if each and each.readings]
+        if looks and (ailment == "leak" or any(map(is_suspect, looks))):
+            yield Planned(side, "growth", control, repeat)
+
+
+def _runs_for_symptoms(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> Iterator[Planned]:
+    """A side that seems rid of a performance bug must show it again, in fresh processes."""
+    if not (ailment := scenario.config.ailment):
+        return
+    first = _next_repeat(done, False)
+    for repeat in range(first, first + MOST_RUNS):
+        failed = {run.side for run in done if run.outcome != "pass" and not run.control}
+        unsure = [
+            side
+            for side in scenario.sides[1:]
+            if not failed & {BEFORE, side.name}
+            and not changes_what_was_right(scenario, side, done, outputs)
+            and find_symptom(ailment, side.name, done).wants_runs
+        ]
+        if not unsure:
+            return
+        for side in in_turn([scenario.sides[0], *unsure], repeat):
+            yield Planned(side, "growth" if ailment == "leak" else "judging", False, repeat)
+
+
+def _next_repeat(done: Sequence[Run], control: bool) -> int:
+    return 1 + max((run.repeat for run in done if run.control == control), default=0)
 
 
 def in_turn(sides: Sequence[T], repeat: int) -> Sequence[T]:

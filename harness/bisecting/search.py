@@ -5,11 +5,17 @@ from pathlib import Path
 from harness.bisecting.commits import bisect_commits
 from harness.bisecting.releases import bisect_releases
 from harness.bisecting.steps import Walk, WrongEnd
+from harness.errors import InputError
 from harness.model import SAYS_NOTHING, Bisection, BisectRequest, Scenario, Status
 from harness.session import Session
 
 
 def search(request: BisectRequest, scenario: Scenario, session: Session) -> Bisection:
+    if ailment := scenario.config.ailment:
+        raise InputError(
+            f"{scenario.bug}: a bisection judges each step by how it fails, and `signature.{ailment}` fails "
+            "none; give the releases to `repro run` as several --fix"
+        )
     walk, package = Walk(scenario, session), request.package
     try:
         if request.repo:

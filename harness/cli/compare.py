@@ -53,6 +53,7 @@ def run(
 @click.option("--after", "fixes", multiple=True, metavar="FIX", help=f"A side to judge: {options.FIX_FORMS}.")
 @options.expect
 @options.script
+@options.ailments
 @click.option("--save", metavar="ID", help="If the bug reproduces, add it to the catalog with its locks.")
 @options.slowdown
 @options.memory

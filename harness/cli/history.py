@@ -18,7 +18,7 @@ from harness.text import printable
 @options.results
 @options.as_json
 def history(bug: str | None, results: Path, as_json: bool) -> None:
-    """Show verdict changes, flaky scenarios and lasting shifts in throughput."""
+    """Show verdict changes, flaky scenarios and lasting shifts in throughput and memory."""
     from harness.history.changes import find_changes
     from harness.report import timeline
     from harness.report.changes import document

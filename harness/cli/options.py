@@ -10,7 +10,7 @@ from typing import Any, get_args
 import click
 
 from harness.errors import InputError
-from harness.model import RunRequest, Verdict
+from harness.model import Ailment, RunRequest, Verdict, flag_of
 
 
 class _Path(click.Path):
@@ -116,6 +116,18 @@ def script(command: Command) -> Command:
     )
     for option in (shrink, control, compare, keep, hang, serve, python, match, requirements):
         command = option(command)
+    return command
+
+
+def ailments(command: Command) -> Command:
+    """The signatures of performance bugs."""
+    helps: dict[Ailment, str] = {
+        "high_memory": "A high peak of memory is the bug: a fix must use less.",
+        "slow": "Slowness is the bug: a fix must be faster.",
+        "leak": "A leak in the workload of probe.measure is the bug.",
+    }
+    for ailment, text in helps.items():
+        command = click.option(flag_of(ailment), is_flag=True, help=text)(command)
     return command
 
 

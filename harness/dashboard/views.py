@@ -7,8 +7,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from harness.history.changes import Change, timed
+from harness.history.changes import Change, measured
 from harness.history.news import RECENT
+from harness.history.quantities import QUANTITIES, THROUGHPUT
 from harness.history.series import Night, Point, Series
 from harness.history.shifts import Shift
 from harness.model import State, Status
@@ -24,6 +25,8 @@ MARKS = {
     "unsure": ("?", "could not tell"),
     "slower": ("▼", "slower from here"),
     "faster": ("▲", "faster from here"),
+    "larger": ("+", "more memory from here"),
+    "smaller": ("-", "less memory from here"),
     "news": ("★", "news"),
     "skipped": ("○", "skipped"),
 }
@@ -47,9 +50,9 @@ class Row:
     @classmethod
     def of(cls, series: Series, changes: Sequence[Change], nights: int) -> "Row":
         begun = {
-            change.points[0].night: change.state if change.kind == "throughput" else "news"
+            change.points[0].night: _mark_of(change)
             for change in changes
-            if change.kind in ("verdict", "throughput")
+            if change.kind == "verdict" or change.is_shift
         }
         marks = [
             Mark(night, _kind(points, begun.get(night)))
@@ -67,6 +70,14 @@ class Row:
         for mark in self.marks:
             days[mark.night.time.date()].append(mark)
         return days
+
+
+def _mark_of(change: Change) -> str:
+    if not isinstance(change.what, Shift):
+        return "news"
+    if change.kind == "memory":
+        return "larger" if change.what.is_bad else "smaller"
+    return change.state
 
 
 def _kind(points: Mapping[str, Point], begun: str | None) -> str:
@@ -99,14 +110,6 @@ def labels(rows: Sequence[Row]) -> dict[str, str]:
 
 def charts(series: Series, changes: Sequence[Change]) -> Iterator[dict[str, Any]]:
     nights = series.nights[-_CHARTED_NIGHTS:]
-    rates: defaultdict[str, dict[str, dict[Night, Sequence[float]]]] = defaultdict(lambda: defaultdict(dict))
-    ratios: defaultdict[str, dict[Night, Sequence[float]]] = defaultdict(dict)
-    for side, points in series.sides.items():
-        for point in timed(points[-_CHARTED_NIGHTS:]):
-            if timing := point.timing:
-                rates[timing.unit][side][point.night] = (timing.value, timing.low, timing.high)
-            if point.speed and point.speed.interval:
-                ratios[side][point.night] = (point.speed.ratio, *point.speed.interval)
 
     def chart(
         title: str, sides: Mapping[str, Mapping[Night, Sequence[float]]], **more: object
@@ -121,13 +124,24 @@ def charts(series: Series, changes: Sequence[Change]) -> Iterator[dict[str, Any]
         ]
         return {"title": title, "times": [night.time.timestamp() for night in nights], "lines": lines, **more}
 
-    shifts = [
-        {"time": change.since.timestamp(), "label": f"{change.side} {change.what.size}"}
-        for change in changes
-        if isinstance(change.what, Shift) and change.since >= nights[0].time
-    ]
-    for unit, sides in rates.items():
-        yield chart(f"Throughput in {unit}, with each night's range", sides, shifts=shifts)
+    ratios: defaultdict[str, dict[Night, Sequence[float]]] = defaultdict(dict)
+    for quantity in QUANTITIES:
+        by_unit: defaultdict[str, dict[str, dict[Night, Sequence[float]]]] = defaultdict(dict)
+        for side, points in series.sides.items():
+            for point in measured(points[-_CHARTED_NIGHTS:], quantity):
+                level = point.levels[quantity]
+                by_unit[level.unit].setdefault(side, {})[point.night] = (level.value, level.low, level.high)
+                if quantity is THROUGHPUT and point.speed and point.speed.interval:
+                    ratios[side][point.night] = (point.speed.ratio, *point.speed.interval)
+        shifts = [
+            {"time": change.since.timestamp(), "label": f"{change.side} {change.what.size}"}
+            for change in changes
+            if isinstance(change.what, Shift)
+            and change.what.of is quantity
+            and change.since >= nights[0].time
+        ]
+        for unit, sides in by_unit.items():
+            yield chart(f"{quantity.title} in {unit}, with each night's range", sides, shifts=shifts)
     if ratios:
         yield chart(f"Speed relative to before, with its {CONFIDENCE:.0%} interval", ratios, shifts=[])
 

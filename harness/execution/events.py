@@ -24,6 +24,7 @@ from harness.model import (
     Output,
     Process,
     Raised,
+    Reading,
     ShellStep,
     Throughput,
     Where,
@@ -43,6 +44,8 @@ class _Event(Struct):
     detail: str = ""
     frames: tuple[Frame, ...] = ()
     samples: tuple[float, ...] = ()
+    amount: float | None = None
+    readings: tuple[tuple[int, int, int | None], ...] = ()
     where: Where = "process"
     chain: tuple[Raised, ...] = ()
     status: int | None = None
@@ -176,7 +179,10 @@ class _Reader:
             case "throughput":
                 if seen.throughput:
                     raise SetupError("probe.measure was called twice, and a run has one throughput")
-                seen.throughput = Throughput(event.name, event.samples, "all calls")
+                readings = tuple(Reading(*each) for each in event.readings)
+                seen.throughput = Throughput(
+                    event.name, event.samples, "all calls", (), event.amount, readings
+                )
 
     def _incident(self, event: _Event, process: Process) -> None:
         if event.where == "test":

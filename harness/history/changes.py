@@ -7,8 +7,9 @@ from itertools import groupby, takewhile
 from statistics import median
 from typing import Literal
 
+from harness.history.quantities import QUANTITIES, Quantity
 from harness.history.series import History, Point, Series
-from harness.history.shifts import LASTS, MIN_SHIFT, Shift, find_shifts
+from harness.history.shifts import LASTS, Shift, find_shifts
 from harness.model import BEFORE, LATEST, Acceptance, State, Status
 from harness.text import digest
 from harness.verdict.speed import figure
@@ -42,10 +43,14 @@ class Change:
     accepted: Acceptance | None = None
 
     @property
-    def kind(self) -> Literal["verdict", "flaky", "throughput", "untold"]:
+    def kind(self) -> Literal["verdict", "flaky", "throughput", "memory", "untold"]:
         if isinstance(self.what, State):
             return "verdict" if self.what.is_judged else "untold"
-        return "flaky" if isinstance(self.what, Flaky) else "throughput"
+        return "flaky" if isinstance(self.what, Flaky) else self.what.of.kind
+
+    @property
+    def is_shift(self) -> bool:
+        return isinstance(self.what, Shift)
 
     @property
     def state(self) -> str:
@@ -63,7 +68,7 @@ class Change:
     @property
     def noticed(self) -> Point:
         """The night on which it became news."""
-        if self.kind == "throughput":
+        if self.is_shift:
             return self.points[:LASTS][-1]
         return _streaks(self.points)[-1][0]
 
@@ -79,8 +84,8 @@ class Change:
         return {name: (old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)}
 
     def acceptance(self, note: str, now: datetime) -> Acceptance:
-        # A second slowdown may have begun unnoticed in the last nights. It is not accepted with this one.
-        during = self.noticed if self.kind == "throughput" else self.points[-1]
+        # A second shift may have begun unnoticed in the last nights. It is not accepted with this one.
+        during = self.noticed if self.is_shift else self.points[-1]
         return Acceptance(
             bug=self.series.bug,
             time=now,
@@ -103,7 +108,7 @@ def find_changes(history: History) -> list[Change]:
             for change in (
                 *_verdicts(series, side, judged),
                 *_unjudged(series, side, own),
-                *_shifts(series, side),
+                *(each for quantity in QUANTITIES for each in _shifts(series, side, quantity)),
             ):
                 status = Status.AS_EXPECTED if series.own_fix else change.status
                 changes.append(
@@ -113,17 +118,17 @@ def find_changes(history: History) -> list[Change]:
     return sorted(changes, key=lambda change: (not change.is_open, change.is_open and change.status))
 
 
-def timed(points: Sequence[Point]) -> list[Point]:
-    """The points that have a throughput of the same work as the last."""
-    work = [(point, point.timing.work) for point in points if point.timing]
-    return [point for point, each in work if each == work[-1][1]]
+def measured(points: Sequence[Point], quantity: Quantity) -> list[Point]:
+    """The points that have a level of it, from the same work as the last."""
+    found = [point for point in points if quantity in point.levels]
+    return [point for point in found if point.levels[quantity].work == found[-1].levels[quantity].work]
 
 
 def _accepted(change: Change, acceptances: Sequence[Acceptance]) -> Acceptance | None:
     last = change.points[-1]
     for each in reversed(acceptances):
         same = (each.series, each.side, each.state) == (change.series.id, change.side, change.state)
-        known = change.kind == "throughput" or last.failure in each.failures
+        known = change.is_shift or last.failure in each.failures
         if same and known and change.since <= each.during <= last.night.time:
             return each
     return None
@@ -220,15 +225,15 @@ def _unjudged(series: Series, side: str, points: Sequence[Point]) -> Iterator[Ch
         yield Change(series, side, state, headline, streak, baseline, status)
 
 
-def _shifts(series: Series, side: str) -> Iterator[Change]:
-    points = timed(series.sides[side])
-    timings = [point.timing for point in points if point.timing]
-    values = [timing.value for timing in timings]
-    shifts = find_shifts(values)
+def _shifts(series: Series, side: str, quantity: Quantity) -> Iterator[Change]:
+    points = measured(series.sides[side], quantity)
+    levels = [point.levels[quantity] for point in points]
+    values = [level.value for level in levels]
+    shifts = find_shifts(values, quantity)
     for shift in shifts:
-        # A slowdown that has been made up since is over.
+        # One that has been made up since is over.
         now = shifts[-1].new if shift is not shifts[-1] else median(values[shift.start :][-SETTLED_AFTER:])
-        holds = shift.ratio < 1 and now <= shift.old * (1 - MIN_SHIFT / 2)
-        headline = f"{shift.size}: {figure(shift.old)} → {figure(shift.new)} {timings[0].unit}"
+        holds = shift.is_bad and shift.is_worse_at(now)
+        headline = f"{shift.size}: {figure(shift.old)} → {figure(shift.new)} {levels[0].unit}"
         nights, status = points[shift.start : shift.end], Status.UNEXPECTED if holds else Status.AS_EXPECTED
         yield Change(series, side, shift, headline, nights, points[shift.start - 1], status)

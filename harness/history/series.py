@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from harness.history.quantities import MIB, PEAKS, THROUGHPUT, Quantity
 from harness.model import (
     BEFORE,
     LATEST,
@@ -18,6 +19,7 @@ from harness.model import (
     BisectRequest,
     CheckRequest,
     Comparison,
+    Growth,
     Location,
     Memory,
     Nightly,
@@ -31,6 +33,8 @@ from harness.model import (
     package_name,
 )
 from harness.text import digest
+from harness.verdict.memory import peaks_of
+from harness.verdict.summary import is_weighed_on_control
 
 _CLOCKS_DIFFER_BY = timedelta(hours=1)
 
@@ -46,21 +50,15 @@ class Night:
 
 
 @dataclass(frozen=True, slots=True)
-class Timing:
+class Level:
+    """Of a quantity on one night."""
+
     unit: str
     value: float
     low: float
     high: float
-    params: str
-    """Those of the control, where it is what was timed."""
-    models: tuple[str, ...] = ()
-    """The sources of the checkpoints that the harness built for it."""
-    method: str = ""
-
-    @property
-    def work(self) -> object:
-        """Only timings of the same work can be compared."""
-        return self.unit, self.params, self.models, self.method
+    work: tuple[object, ...]
+    """Only levels of the same work, measured in the same way, can be compared."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,9 +73,10 @@ class Point:
     follows_before: bool
     """Its verdict only repeats what went wrong with `before`."""
     intermittent: bool
-    timing: Timing | None
+    levels: dict[Quantity, Level]
     speed: Speed | None
     memory: Memory | None
+    growth: tuple[Growth, ...]
     software: dict[str, str]
     """Packages, and in brackets whatever else can explain a change."""
     release: str
@@ -207,9 +206,10 @@ class _SeriesBuilder:
                 follows_before=bool(before_failed)
                 and side.verdict in ("inconclusive", "unaffected", "not-reproduced"),
                 intermittent=0 < side.failures < side.runs,
-                timing=_timing(side, own),
+                levels=_levels(side, own, is_weighed_on_control(runs)),
                 speed=side.speed,
                 memory=side.memory,
+                growth=side.growth,
                 software=self._software_of(own[0]) if own else {},
                 release=release,
                 under_test=_followed(own[0]) if release else (),
@@ -245,18 +245,31 @@ class _SeriesBuilder:
         return self._software[key]
 
 
-def _timing(side: SideResult, runs: Sequence[Run]) -> Timing | None:
-    """How fast a wrong side is does not matter."""
-    rate = side.timed.throughput
-    if not (rate and 0 < rate.value < math.inf and (side.name == BEFORE or side.is_right)):
-        return None
-    on_control = side.timed is side.control
-    runs = [run for run in runs if run.control == on_control]
-    timed = [run.throughput for run in runs if run.throughput]
-    spread = timed[0].samples if len(timed) == 1 else [rate.value, *(each.value for each in timed)]
-    params = json.dumps(runs[0].params, sort_keys=True) if runs and on_control else ""
-    models, method = runs[0].models if runs else (), timed[0].method if timed else ""
-    return Timing(rate.unit, rate.value, min(spread), max(spread), sys.intern(params), models, method)
+def _levels(side: SideResult, runs: Sequence[Run], weighed_on_control: bool) -> dict[Quantity, Level]:
+    """How fast or large a wrong side is does not matter."""
+    if not (side.name == BEFORE or side.is_right):
+        return {}
+    levels = {}
+    work: tuple[object, ...]
+    if (rate := side.timed.throughput) and 0 < rate.value < math.inf:
+        own = [run for run in runs if run.control == (side.timed is side.control)]
+        timed = [run.throughput for run in own if run.throughput]
+        spread = timed[0].samples if len(timed) == 1 else [rate.value, *(each.value for each in timed)]
+        work = (*_work(own), rate.unit, timed[0].method if timed else "")
+        levels[THROUGHPUT] = Level(rate.unit, rate.value, min(spread), max(spread), work)
+    own = [run for run in runs if run.control == weighed_on_control]
+    for of, peak in side.peaks.items():
+        peaks = [peak, *peaks_of(own, of)]
+        # A fork does not count the pages of its libraries until it touches them.
+        work = (*_work(own), bool(own and own[0].config.get("fork") and own[0].config.get("preload")))
+        levels[PEAKS[of]] = Level("MiB", peak / MIB, min(peaks) / MIB, max(peaks) / MIB, work)
+    return levels
+
+
+def _work(runs: Sequence[Run]) -> tuple[str, tuple[str, ...]]:
+    """The parameters of any control, and the sources of the checkpoints that the harness built."""
+    params = json.dumps(runs[0].params, sort_keys=True) if runs and runs[0].control else ""
+    return sys.intern(params), runs[0].models if runs else ()
 
 
 def _failure(ending: Summary) -> str:

@@ -1,4 +1,4 @@
-"""Lasting shifts in throughput.
+"""Lasting shifts in a quantity, such as throughput or peak memory.
 
 This is the sequential change-point model of Hawkins, Qiu and Kang (2003): after each night, take the
 split of the nights so far with the largest two-sample t, and start again from it if it is significant.
@@ -15,6 +15,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from harness.history.quantities import THROUGHPUT, Quantity
+
 MIN_SHIFT = 0.05
 LASTS = 3
 _ALPHA = 0.01
@@ -29,6 +31,7 @@ class Shift:
     end: int
     old: float
     new: float
+    of: Quantity
 
     @property
     def ratio(self) -> float:
@@ -39,16 +42,25 @@ class Shift:
         return f"{abs(self.ratio - 1):.0%} {self}"
 
     def __str__(self) -> str:
-        return "slower" if self.ratio < 1 else "faster"
+        return self.of.down if self.ratio < 1 else self.of.up
+
+    def is_worse_at(self, level: float) -> bool:
+        """Whether a level is clearly worse than the old one."""
+        rise = level / self.old - 1
+        return (rise if self.of.is_cost else -rise) >= MIN_SHIFT / 2
+
+    @property
+    def is_bad(self) -> bool:
+        return self.is_worse_at(self.new)
 
 
-def find_shifts(values: Sequence[float]) -> list[Shift]:
+def find_shifts(values: Sequence[float], of: Quantity = THROUGHPUT) -> list[Shift]:
     bounds = [0, *_starts([math.log(value) for value in values]), len(values)]
     shifts = (
-        Shift(start, end, median(values[earlier:start][-_WINDOW:]), median(values[start:end][:_WINDOW]))
+        Shift(start, end, median(values[earlier:start][-_WINDOW:]), median(values[start:end][:_WINDOW]), of)
         for (earlier, start), (_, end) in pairwise(pairwise(bounds))
     )
-    return [shift for shift in shifts if is_large(shift.ratio)]
+    return [shift for shift in shifts if is_large(shift.ratio) and abs(shift.new - shift.old) >= of.min_step]
 
 
 def is_large(ratio: float) -> bool:

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness.model.vocabulary import Verdict
+from harness.model.vocabulary import AILMENTS, Ailment, Verdict
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -54,14 +54,24 @@ class Signature(Section, frozen=True):
     outcome: Literal["oom", "timeout"] | None = None
     hang: tuple[str, ...] = ()
     """Places where processes are stuck: each a function, or `function (file)`."""
+    leak: bool = False
+    slow: bool = False
+    high_memory: bool = False
+
+    @property
+    def ailment(self) -> Ailment | None:
+        return next((each for each in AILMENTS if getattr(self, each)), None)
 
     @property
     def is_exception(self) -> bool:
         return any((self.type, self.message, self.file, self.function, self.through))
 
     def __post_init__(self) -> None:
-        if not (self.is_exception or self.printed or self.check or self.outcome or self.hang):
+        is_failure = bool(self.is_exception or self.printed or self.check or self.outcome or self.hang)
+        if not (is_failure or self.ailment):
             raise ValueError("an empty signature would match any failure")
+        if is_failure + sum(getattr(self, each) for each in AILMENTS) > 1:
+            raise ValueError(f"`{self.ailment}` is a whole signature, and takes no other key")
         require_regex(self.message)
         require_regex(self.printed)
 
@@ -149,6 +159,7 @@ class Settings(Section, frozen=True):
     timing_seconds: Annotated[float, Meta(ge=0)]
     max_slowdown: Annotated[float, Meta(ge=0, lt=100)] | None
     max_memory: Annotated[float, Meta(ge=0, le=1e6)] | None
+    leak_seconds: Annotated[float, Meta(gt=0, le=1e6)]
     keep_mb: Annotated[float, Meta(ge=0, le=1e9)]
     remote_code: bool
 
@@ -206,6 +217,8 @@ class Config(Settings, frozen=True):
         for key in ("command", "serve"):
             if (text := getattr(self, key)) is not None and (not text.strip() or "\0" in text):
                 raise ValueError(f"`{key}` holds no command that a shell can run")
+        if self.hang and self.ailment:
+            raise ValueError(f"give `hang` or `signature.{self.ailment}`, and not both")
         if self.command and (self.script != "repro.py" or self.pytest):
             raise ValueError("give `command` or `script`, and not both")
         for key in ("keep", "compare"):
@@ -240,6 +253,10 @@ class Config(Settings, frozen=True):
     @property
     def uses_model_path(self) -> bool:
         return self.scale.downloads or self.dummy_as_full
+
+    @property
+    def ailment(self) -> Ailment | None:
+        return self.signature.ailment if self.signature else None
 
     @property
     def looks_for_hang(self) -> bool:

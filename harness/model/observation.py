@@ -62,12 +62,25 @@ def medians(figures: Iterable[Figure]) -> tuple[Figure, ...]:
     return tuple(Figure(name, median(found), unit) for (name, unit), found in values.items())
 
 
+class Reading(Struct, frozen=True):
+    """The bytes that were held after this many calls of a workload."""
+
+    calls: int
+    host: int
+    """By all of the job's processes."""
+    gpu: int | None
+    """By torch, in the process that calls."""
+
+
 class Throughput(Struct, frozen=True):
     unit: str
     samples: Annotated[tuple[float, ...], Meta(min_length=1)]
     method: Literal["best call", "all calls"] = "best call"
     """Only older records have the first, in which a sample is one call. Now it is several, taken together."""
     figures: tuple[Figure, ...] = ()
+    amount: float | None = None
+    """How much the first call did."""
+    readings: tuple[Reading, ...] = ()
 
     @property
     def value(self) -> float:

@@ -12,7 +12,19 @@ from harness.model.config import Signature, StandIn
 from harness.model.observation import Check, Error, Figure, Judgement, Stack, Throughput
 from harness.model.outputs import OutputChange
 from harness.model.request import Request, RunRequest
-from harness.model.vocabulary import BEFORE, LATEST, Outcome, Purpose, SideKind, State, Status, Verdict
+from harness.model.vocabulary import (
+    BEFORE,
+    LATEST,
+    MEMORY_KINDS,
+    MemoryKind,
+    Outcome,
+    Purpose,
+    SideKind,
+    State,
+    Status,
+    Symptom,
+    Verdict,
+)
 
 FORMAT = 1
 UNSTATED = RunRequest()
@@ -21,6 +33,7 @@ UNSTATED = RunRequest()
 Time = Annotated[datetime, Meta(tz=True)]
 Positive = Annotated[float, Meta(ge=1e-30, le=1e30)]
 """Far beyond any measurement, and still safe to divide, square and draw."""
+Bytes = Annotated[int, Meta(ge=1, le=2**62)]
 ExitStatus = Annotated[int, Meta(ge=min(Status).value, le=max(Status).value)]
 
 
@@ -143,7 +156,18 @@ class Memory(Struct, frozen=True):
     change: Literal["more", "less", "same", "unknown"]
     ratio: Positive
     """The side's peak over that of `before`."""
-    of: Literal["host", "gpu"]
+    of: MemoryKind
+
+
+class Growth(Struct, frozen=True):
+    """Of memory, over the later half of many calls of a workload."""
+
+    change: Literal["leak", "steady", "unknown"]
+    of: MemoryKind
+    bytes_per_call: float
+    at_most: float
+    """The most bytes in a call that the readings leave room for."""
+    calls: int
 
 
 class Summary(Judgement, frozen=True, kw_only=True):
@@ -171,6 +195,13 @@ class SideResult(Summary, frozen=True, kw_only=True):
     memory: Memory | None = None
     is_too_large: bool = False
     """It uses more memory than `--fail-on-memory` allows."""
+    peak_host_bytes: Bytes | None = None
+    peak_gpu_bytes: Bytes | None = None
+    """The medians of the runs on which memory is compared."""
+    growth: tuple[Growth, ...] = ()
+    """Only where a leak was suspected, or is the signature."""
+    symptom: Symptom | None = None
+    """Only of a side that passes under a performance signature."""
     about: str
     patches: tuple[str, ...]
     checkouts: tuple[Revision, ...] = ()
@@ -186,6 +217,11 @@ class SideResult(Summary, frozen=True, kw_only=True):
         return self.verdict in ("fixed", "unaffected")
 
     @property
+    def peaks(self) -> dict[MemoryKind, int]:
+        both = zip(MEMORY_KINDS, (self.peak_host_bytes, self.peak_gpu_bytes), strict=True)
+        return {of: peak for of, peak in both if peak}
+
+    @property
     def failed_gate(self) -> bool:
         """Its output is right, and its status comes from `--fail-on-slowdown` or `--fail-on-memory`."""
         return self.is_right and self.expected in (None, self.verdict) and bool(self.status)
@@ -193,8 +229,8 @@ class SideResult(Summary, frozen=True, kw_only=True):
     @property
     def timed(self) -> Summary:
         """Where its speed was compared: on the scenario if `before` passes it, else on any control."""
-        unaffected = self.verdict in (None, "unaffected") and self.outcome == "pass" and self.throughput
-        return self if unaffected else self.control or self
+        before_passes = self.verdict in (None, "unaffected") or self.symptom
+        return self if before_passes and self.outcome == "pass" and self.throughput else self.control or self
 
     @property
     def state(self) -> State:
@@ -210,7 +246,7 @@ class SideResult(Summary, frozen=True, kw_only=True):
             return State.TOO_SLOW if self.status == Status.UNEXPECTED else State.INCONCLUSIVE
         if self.verdict:
             return State(self.verdict)
-        if self.says_nothing or (self.control and self.control.says_nothing):
+        if self.says_nothing or (self.control and self.control.says_nothing) or self.symptom == "unknown":
             return State.INCONCLUSIVE
         if self.reproduced:
             return State.REPRODUCED

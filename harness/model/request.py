@@ -5,13 +5,17 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from harness.model.vocabulary import Verdict
+from harness.model.vocabulary import AILMENTS, Ailment, Verdict
 
 
 def _flags(**options: Iterable[str | None]) -> list[str]:
     return [
         word for name, values in options.items() for each in values if each for word in (f"--{name}", each)
     ]
+
+
+def flag_of(ailment: Ailment) -> str:
+    return f"--{ailment.replace('_', '-')}"
 
 
 class _Request(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
@@ -61,21 +65,30 @@ class ScriptRequest(_Request, frozen=True, kw_only=True):
     match: str | None = None
     python: str | None = None
 
-    def _script_command(self, name: str, **options: Iterable[str | None]) -> str:
+    def _script_command(self, name: str, *own: str, **options: Iterable[str | None]) -> str:
         shared = _flags(**{"with": self.requirements}, match=[self.match], python=[self.python])
         shared += [*_flags(serve=[self.serve], keep=self.keep), *(["--hang"] if self.hang else [])]
         shared += _flags(compare=self.compare, control=self.control, shrink=self.shrink)
-        line = self._command(name, *filter(None, [self.script]), *shared, **options)
+        line = self._command(name, *filter(None, [self.script]), *shared, *own, **options)
         line += f" -- {shlex.join(self.words)}" if self.words else ""
         return f"cd {shlex.quote(self.folder)} && {line}" if self.folder else line
 
 
 class CheckRequest(ScriptRequest, frozen=True, kw_only=True, tag="check"):
     before: tuple[str, ...]
+    leak: bool = False
+    slow: bool = False
+    high_memory: bool = False
+
+    @property
+    def ailments(self) -> list[Ailment]:
+        return [each for each in AILMENTS if getattr(self, each)]
 
     @property
     def command(self) -> str:
-        return self._script_command("check", before=self.before, after=self.fixes)
+        return self._script_command(
+            "check", *map(flag_of, self.ailments), before=self.before, after=self.fixes
+        )
 
 
 class BisectRequest(ScriptRequest, frozen=True, kw_only=True, tag="bisect"):

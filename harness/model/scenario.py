@@ -132,7 +132,7 @@ class Scenario:
     @property
     def timing_budget(self) -> float:
         """The seconds that may go into comparing speed."""
-        if self.config.max_slowdown is not None:
+        if self.config.max_slowdown is not None or self.config.ailment == "slow":
             return math.inf
         return 0 if self.cell and "timing_seconds" not in self.overridden else self.config.timing_seconds
 

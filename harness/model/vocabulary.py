@@ -1,7 +1,7 @@
 """The words of docs/concepts.md, as types."""
 
 from enum import IntEnum, StrEnum
-from typing import Literal
+from typing import Literal, get_args
 
 BEFORE = "before"
 LATEST = "latest"
@@ -10,9 +10,17 @@ Outcome = Literal["pass", "crash", "wrong", "oom", "timeout", "error", "skipped"
 Verdict = Literal[
     "inconclusive", "regressed", "unaffected", "not-reproduced", "not-fixed", "masked", "broken", "fixed"
 ]
-Purpose = Literal["judging", "control", "steadiness", "timing"]
+Purpose = Literal["judging", "control", "steadiness", "timing", "growth"]
+MemoryKind = Literal["host", "gpu"]
+Ailment = Literal["leak", "slow", "high_memory"]
+"""The signature of a performance bug."""
+Symptom = Literal["present", "absent", "unknown"]
+"""Whether a side has the performance bug."""
 SideKind = Literal["release", "patch", "wheel", "checkout", "url", "envfile", "setting"]
 
+MEMORY_KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
+MEMORY_NAMES: dict[MemoryKind, str] = {"host": "host memory", "gpu": "GPU memory"}
+AILMENTS: tuple[Ailment, ...] = get_args(Ailment)
 SAYS_NOTHING: tuple[Outcome, ...] = ("oom", "timeout", "error", "skipped")
 """Outcomes that tell nothing of a bug, unless its signature names them."""
 

@@ -19,7 +19,7 @@ def where(series: Series) -> str:
 def remarks(change: Change) -> dict[str, str]:
     """Why it changed, as far as the records tell, and what to do."""
     found = {}
-    if change.kind != "throughput":
+    if not change.is_shift:
         side = comparison_at(change.points[-1].night.location).sides[change.side]
         failures = (each.failure for each in (side, side.control) if each and each.outcome != "pass")
         found["failure"] = next(failures, "")

@@ -7,6 +7,7 @@ import pandas as pd
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from harness.history.changes import Change
+from harness.history.quantities import MIB, PEAKS, THROUGHPUT
 from harness.history.series import History
 from harness.report.wording import pairs
 from harness.text import printable
@@ -38,6 +39,8 @@ def prometheus(history: History, changes: Sequence[Change]) -> bytes:
     throughput = gauge("throughput", "On the control, unless `before` passes the scenario.", "unit")
     ratio = gauge("speed_ratio", "Throughput over that of `before`, with its interval.", "bound")
     memory = gauge("memory_ratio", "Peak memory over that of `before`: the worse of host and GPU.", "of")
+    peak = gauge("peak_memory_bytes", "On the control, unless `before` passes the scenario.", "of")
+    growth = gauge("growth_bytes_per_call", "Where a leak was suspected, or is the bug.", "of", "change")
     still_open = [(change.series.id, change.side) for change in changes if change.is_open]
     for series in (each for each in history.series if not each.own_fix):
         for side, (*_, last) in series.sides.items():
@@ -56,8 +59,13 @@ def prometheus(history: History, changes: Sequence[Change]) -> bytes:
             status.labels(*labels).set(last.status)
             unanswered.labels(*labels).set(still_open.count((series.id, side)))
             last_run.labels(*labels).set(last.night.time.timestamp())
-            if last.timing:
-                throughput.labels(*labels, printable(last.timing.unit)).set(last.timing.value)
+            if rate := last.levels.get(THROUGHPUT):
+                throughput.labels(*labels, printable(rate.unit)).set(rate.value)
+            for of, quantity in PEAKS.items():
+                if level := last.levels.get(quantity):
+                    peak.labels(*labels, of).set(level.value * MIB)
+            for each in last.growth:
+                growth.labels(*labels, each.of, each.change).set(each.bytes_per_call)
             if last.memory:
                 memory.labels(*labels, last.memory.of).set(last.memory.ratio)
             if last.speed and last.speed.interval:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.model import Comparison, Memory, Rate, SideResult, Speed, Summary
+from harness.model import MEMORY_NAMES, Comparison, Growth, Memory, Rate, SideResult, Speed, Summary
 from harness.text import counted, printable
 from harness.verdict.speed import CONFIDENCE, figure
 
@@ -44,8 +44,11 @@ def detail(side: SideResult) -> str:
         parts.append("not the reported failure")
     if side.verdict not in (side.expected, "inconclusive") and side.status and side.expected:
         parts.append(f"expected {side.expected}")
-    changed = memory(side.memory) if side.memory and side.memory.change != "same" else ""
-    return printable("; ".join(filter(None, (*parts, throughput(side), changed))))
+    parts.append(throughput(side))
+    if side.memory and (side.memory.change != "same" or side.symptom):
+        parts.append(memory(side.memory))
+    parts += (growth(each) for each in side.growth if each.change != "steady" or side.symptom)
+    return printable("; ".join(filter(None, parts)))
 
 
 def outputs(side: SideResult) -> list[str]:
@@ -94,9 +97,22 @@ def speed(found: Speed) -> str:
 
 
 def memory(found: Memory) -> str:
-    return (
-        f"{found.ratio:.2f}× the {'GPU' if found.of == 'gpu' else 'host'} memory of before ({found.change})"
-    )
+    return f"{found.ratio:.2f}× the {MEMORY_NAMES[found.of]} of before ({found.change})"
+
+
+def growth(found: Growth) -> str:
+    what, calls = MEMORY_NAMES[found.of], f"{found.calls:,} calls"
+    if found.change == "steady":
+        return f"{what} is steady over {calls}"
+    each = f"{size(found.bytes_per_call)} a call over {calls}"
+    return f"leaks {what}, {each}" if found.change == "leak" else f"{what} may be growing ({each})"
+
+
+def size(count: float) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if abs(count) >= 1 << shift:
+            return f"{figure(count / (1 << shift))} {unit}"
+    return f"{count:.0f} bytes"
 
 
 def rate(measured: Rate) -> str:

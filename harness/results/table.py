@@ -28,6 +28,9 @@ _COLUMNS = {
         **dict.fromkeys(("status", "failures", "runs"), "int64"),
         **dict.fromkeys(("control_throughput", "ratio", "ratio_low", "ratio_high"), "float64"),
         **{"memory": "string", "memory_ratio": "float64", "memory_of": "string"},
+        **dict.fromkeys(("peak_host_bytes", "peak_gpu_bytes"), "Int64"),
+        **dict.fromkeys(("host_growth", "gpu_growth"), "string"),
+        **dict.fromkeys(("host_bytes_per_call", "gpu_bytes_per_call"), "float64"),
     },
     "runs": {
         **_SHARED,
@@ -89,6 +92,9 @@ def _side(side: SideResult) -> dict[str, Any]:
         "memory": side.memory and side.memory.change,
         "memory_ratio": side.memory and side.memory.ratio,
         "memory_of": side.memory and side.memory.of,
+        **{f"peak_{of}_bytes": peak for of, peak in side.peaks.items()},
+        **{f"{each.of}_growth": each.change for each in side.growth},
+        **{f"{each.of}_bytes_per_call": each.bytes_per_call for each in side.growth},
     }
 
 

@@ -23,6 +23,7 @@ from harness.scenario.catalog import Bug
 from harness.scenario.commands import code_in, gpus_named, named_paths, program_of, require_port, shell_line
 from harness.scenario.inline_metadata import environment_of
 from harness.scenario.overrides import Override, parse_overrides
+from harness.scenario.signatures import signature_asked
 from harness.scenario.workloads import as_workload, script_of, workload_of
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -88,7 +89,7 @@ def bug_from_script(
         **{key: value for key, value in how.items() if value},
         "params": _params(code, overrides, ["layers"] if request.shrink else []),
         "allowed": {"scale": ["script", "tiny", *(["dummy", "full"] if has_model else [])], "backend": {}},
-        **({"signature": {"printed": request.match}} if request.match else {}),
+        **({"signature": signature} if (signature := signature_asked(request)) else {}),
         # The pytest of an old release's day may not run on today's Python.
         "environment": environment(["pytest>=8"] if is_pytest else []),
         "sides": {},

@@ -1,10 +1,10 @@
-"""Refusing a signature that can never match. Every side would pass for free of that bug."""
+"""The signature that flags ask for, and refusing one that can never match: every side would pass."""
 
 import re
 from re import _parser  # type: ignore[attr-defined]
 
 from harness.errors import InputError
-from harness.model import Signature
+from harness.model import CheckRequest, ScriptRequest, Signature, flag_of
 
 _FORMS = {
     "type": (r"[\w<>]+(\.[\w<>]+)*", "a class's name, without its message"),
@@ -16,6 +16,15 @@ _FORMS = {
     ),
     "check": (r"(?s).+", "a check's name"),
 }
+
+
+def signature_asked(request: ScriptRequest) -> dict[str, object]:
+    """As in a config. Empty if it is to be learnt from `before`."""
+    ailments = request.ailments if isinstance(request, CheckRequest) else []
+    flags = [*map(flag_of, ailments), *["--match"] * bool(request.match), *["--hang"] * request.hang]
+    if ailments and len(flags) > 1:
+        raise InputError(f"{flags[0]} and {flags[1]} each say what the bug is; give one")
+    return {"printed": request.match} if request.match else dict.fromkeys(ailments, True)
 
 
 def require_matchable(signature: Signature) -> None:

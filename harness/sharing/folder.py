@@ -54,6 +54,11 @@ def write_folder(subject: Subject, out: Path) -> str:
     """Returns what to tell the user."""
     if subject.scenario.config.host_python:
         raise InputError("a reproduction needs a complete lock, so one with env=host cannot be shared")
+    if ailment := subject.scenario.config.ailment:
+        raise InputError(
+            f"a reproduction runs one side once, which cannot show `signature.{ailment}`; "
+            "share the script and the `repro` command"
+        )
     jobs, missing = _jobs(subject)
     carried = gather(
         subject.scenario, {module for job in jobs.values() for module in job.environment.modules}

@@ -2,42 +2,45 @@
 
 from collections.abc import Sequence
 from statistics import median
-from typing import Literal
 
-from harness.model import Memory, Run, Status
+from harness.model import MEMORY_KINDS, Memory, MemoryKind, Run, Status
+from harness.verdict.rules import worst
 
 MIN_EFFECT = 0.05
-# A Python process's peak moves by a few megabytes from run to run, whatever its size.
-_MIN_BYTES = 16 << 20
+MIN_BYTES = 16 << 20
+"""A Python process's peak moves by a few megabytes from run to run, whatever its size."""
 
 
-def compare_memory(before: Sequence[Run], side: Sequence[Run]) -> Memory | None:
-    """The worse of the findings for the host and for the GPUs, from runs that did the same work."""
-    host = _finding("host", [run.peak_host_bytes for run in before], [run.peak_host_bytes for run in side])
-    gpu = _finding("gpu", [run.peak_gpu_bytes for run in before], [run.peak_gpu_bytes for run in side])
-    order = ("same", "less", "unknown", "more")
-    return max(
-        filter(None, (host, gpu)), key=lambda each: (order.index(each.change), each.ratio), default=None
+def peaks_of(runs: Sequence[Run], of: MemoryKind) -> list[int]:
+    """Of those that did the usual work, to its end. How long the others go on is chance."""
+    whole = (
+        run for run in runs if run.outcome in ("pass", "wrong") and run.purpose not in ("timing", "growth")
     )
+    return [peak for run in whole if (peak := run.peak_gpu_bytes if of == "gpu" else run.peak_host_bytes)]
 
 
-def memory_status(memory: Memory | None, max_percent: float) -> Status:
-    """A gate that had nothing to measure, or only noise, has not been passed."""
-    if memory is None:
+def compare_memory(before: Sequence[Run], side: Sequence[Run]) -> list[Memory]:
+    """A finding for the host and one for the GPUs, where both sides have peaks."""
+    peaks = ((of, peaks_of(before, of), peaks_of(side, of)) for of in MEMORY_KINDS)
+    return [_finding(of, old, new) for of, old, new in peaks if old and new]
+
+
+def worse(found: Sequence[Memory]) -> Memory | None:
+    order = ("same", "less", "unknown", "more")
+    return max(found, key=lambda each: (order.index(each.change), each.ratio), default=None)
+
+
+def memory_status(found: Sequence[Memory], max_percent: float) -> Status:
+    """Each is held to the limit. A gate that had nothing to measure, or only noise, has not been passed."""
+    if not found:
         return Status.COULD_NOT_TELL
-    if memory.ratio <= 1 + max_percent / 100 or memory.change == "same":
-        return Status.AS_EXPECTED
-    return Status.UNEXPECTED if memory.change == "more" else Status.COULD_NOT_TELL
+    over = (each for each in found if each.ratio > 1 + max_percent / 100 and each.change != "same")
+    return worst(Status.UNEXPECTED if each.change == "more" else Status.COULD_NOT_TELL for each in over)
 
 
-def _finding(
-    of: Literal["host", "gpu"], before: Sequence[int | None], side: Sequence[int | None]
-) -> Memory | None:
-    old, new = ([peak for peak in peaks if peak] for peaks in (before, side))
-    if not (old and new):
-        return None
+def _finding(of: MemoryKind, old: Sequence[int], new: Sequence[int]) -> Memory:
     ratio = median(new) / median(old)
-    if abs(ratio - 1) < MIN_EFFECT or abs(median(new) - median(old)) < _MIN_BYTES:
+    if abs(ratio - 1) < MIN_EFFECT or abs(median(new) - median(old)) < MIN_BYTES:
         return Memory("same", ratio, of)
     if min(new) > max(old):
         return Memory("more", ratio, of)

@@ -38,6 +38,7 @@ def judge_run(seen: Observation, config: Config, signature: Signature | None) ->
     shows_hang = not config.hang or bool(stuck_places(seen))
     if (
         signature
+        and not signature.ailment
         and shows_hang
         and (reproduced := _reproduced(signature, run, [*failures, *tolerated], seen))
     ):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
-from harness.model import BEFORE, Output, OutputChange, Run, Side
+from harness.model import BEFORE, Output, OutputChange, Run, Scenario, Side
 
 # Relative. Each allows for another order of additions, and for no other result.
 _TOLERANCES = {"float64": 1e-9, "float32": 5e-5, "float16": 4e-3, "bfloat16": 3e-2}
@@ -25,10 +25,11 @@ def changes_of(side: Side, on_control: bool, runs: Sequence[Run], outputs: Outpu
     return [] if side.name == BEFORE else list(_changes(before, own))
 
 
-def must_stay(side: Side, on_control: bool, runs: Sequence[Run]) -> bool:
-    """Whether the outputs of `before` count as right. On the scenario, a fix may change them."""
+def must_stay(scenario: Scenario, side: Side, on_control: bool, runs: Sequence[Run]) -> bool:
+    """Whether the outputs of `before` count as right. The fix of a failure may change them."""
     before = [run for run in runs if (run.side, run.control) == (BEFORE, on_control)]
-    return (on_control or side.expect == "unaffected") and all(run.outcome == "pass" for run in before)
+    is_right = on_control or side.expect == "unaffected" or scenario.config.ailment is not None
+    return is_right and all(run.outcome == "pass" for run in before)
 
 
 def _changes(before: Sequence[_Recorded], side: Sequence[_Recorded]) -> Iterator[OutputChange]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from harness.model import Comparison, Judgement, Speed, Status, Verdict
+from harness.model import Comparison, Judgement, Speed, Status, Symptom, Verdict
 from harness.verdict.speed import MIN_EFFECT
 
 # Both sides run equally often. If they were alike, each failure would be as likely on either, and this
@@ -23,6 +23,8 @@ class SideRuns:
     """A side that has the very same code has passed."""
     changes_what_was_right: bool = False
     """An output differs from that of `before`, where it must not."""
+    symptom: Symptom | None = None
+    """Under a performance signature, if it passes the scenario."""
 
     @property
     def all(self) -> tuple[Judgement, ...]:
@@ -30,7 +32,7 @@ class SideRuns:
 
     @property
     def reproduced(self) -> bool:
-        return any(run.reproduced for run in self.main)
+        return self.symptom == "present" or any(run.reproduced for run in self.main)
 
     @property
     def cannot_tell(self) -> bool:
@@ -48,7 +50,7 @@ def verdict(before: SideRuns, side: SideRuns) -> Verdict:
 
 def may_be_luck(before: SideRuns, side: SideRuns) -> bool:
     """Whether the side looks fixed, but `before` passes at times too, and more runs must settle it."""
-    if side.is_identical or _verdict_on_runs(before, side) != "fixed":
+    if side.is_identical or side.symptom or _verdict_on_runs(before, side) != "fixed":
         return False
     is_flaky = before.has_passing_twin or not all(run.reproduced for run in before.main)
     return is_flaky and sum(run.reproduced for run in before.main) < FAILURES_AGAINST_LUCK
@@ -64,8 +66,10 @@ def _verdict_on_runs(before: SideRuns, side: SideRuns) -> Verdict:
         return "regressed"
     if side.changes_what_was_right:
         return "regressed"
-    if _passes(before.main):
-        return "unaffected"
+    if "unknown" in (before.symptom, side.symptom) and _passes(before.main):
+        return "inconclusive"
+    if _passes(before.main) and not before.reproduced:
+        return "regressed" if side.symptom == "present" else "unaffected"
     if not before.reproduced:
         return "not-reproduced"
     if side.reproduced:
@@ -85,7 +89,7 @@ def representative(runs: Sequence[Judgement]) -> int:
 
 def before_status(before: SideRuns, exploring: bool, expected: Verdict | None) -> Status:
     """`expected` is what the caller asked of the other sides. Some verdicts need no bug."""
-    if before.cannot_tell:
+    if before.cannot_tell or before.symptom == "unknown":
         return Status.COULD_NOT_TELL
     if before.reproduced or exploring or expected in ("unaffected", "regressed", "not-reproduced"):
         return Status.AS_EXPECTED

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from harness.model import Speed
+from harness.model import Run, Speed
 
 MIN_PAIRS = 5
 MIN_EFFECT = 0.03
@@ -14,6 +14,17 @@ _UNTRIMMED = 1e-9  # SciPy fails on 0
 _SAME_WITHIN = 0.1
 _PRECISE_WITHIN = 0.05
 _PAIRS_TO_TRUST_A_WIDTH = 20
+
+
+def paired_samples(before: Sequence[Run], side: Sequence[Run]) -> list[tuple[float, float]]:
+    """The samples of `before` and of the side that lay next to each other in time."""
+    old, new = ({run.repeat: run.throughput for run in runs} for runs in (before, side))
+    both = [
+        (one, two) for repeat, two in new.items() if (one := old.get(repeat)) and two and one.unit == two.unit
+    ]
+    # Those taken in turns lie so much closer that the others would only add noise.
+    in_turns = [(one, two) for one, two in both if len(one.samples) > 1]
+    return [pair for one, two in in_turns or both for pair in zip(one.samples, two.samples, strict=False)]
 
 
 def compare_speed(pairs: Sequence[tuple[float, float]]) -> Speed | None:

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median
+from typing import cast
 
 from msgspec import structs
 
 from harness.model import (
     BEFORE,
     LATEST,
+    MEMORY_KINDS,
     Config,
     Memory,
     Newest,
@@ -28,16 +30,22 @@ from harness.model import (
 )
 from harness.verdict import rules
 from harness.verdict.fit import verdict_on_newest
-from harness.verdict.memory import compare_memory, memory_status
+from harness.verdict.growth import growth_of
+from harness.verdict.memory import compare_memory, memory_status, peaks_of, worse
 from harness.verdict.outputs import Outputs, changes_of, must_stay
-from harness.verdict.speed import MIN_PAIRS, compare_speed
+from harness.verdict.speed import MIN_PAIRS, compare_speed, paired_samples
+from harness.verdict.symptoms import Finding, doubt_about_work, find_symptom
 
 
 def side_results(scenario: Scenario, runs: Sequence[Run], outputs: Outputs) -> Sides:
+    runs = [run for run in runs if not _is_lost_watch(run)]
     return Sides(_side_result(scenario, side, runs, outputs) for side in scenario.sides)
 
 
 def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str]:
+    for run in filter(_is_lost_watch, runs):
+        yield f"{run.side}: watching its memory for a leak ended in {run.outcome}: {run.error}"
+    runs = [run for run in runs if not _is_lost_watch(run)]
     by_side = runs_by_side(runs)
     before, control = sides[BEFORE], sides[BEFORE].control
     if control and control.outcome == "wrong":
@@ -58,13 +66,16 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
     for side in sides.values():
         if side.outdated:
             yield f"{side.name}: the script no longer fits upstream's API, which says nothing of the bug"
+        if side.symptom == "unknown" and side.verdict in (None, "inconclusive"):
+            own = [each for each in side.outputs if not each.detail.startswith("on the control")]
+            yield f"{side.name}: {cast(Finding, _symptom(scenario, side.name, runs, own)).why}"
         is_checked = side.checks or (side.control and side.control.checks)
         if side.verdict == "fixed" and not is_checked and side.outputs:
             yield f"{side.name}: no check ran, so fixed rests on the outputs, and the failure being gone"
         elif side.verdict == "fixed" and not is_checked:
             yield f"{side.name}: no check ran, so fixed means only that {_what_was_seen(scenario.config)}"
         yield from (f"{side.name}: {remark}" for remark in side.remarks)
-        yield from (f"{side.name}: {each}" for each in _failed_gates(scenario.config, side))
+        yield from (f"{side.name}: {each}" for each in _failed_gates(scenario.config, side, runs))
         if side.is_right and side.speed and side.speed.change == "unknown" and scenario.timing_budget:
             yield f"{side.name}: its speed is unknown; {_what_would_settle(scenario, side, runs)}"
         if by_side[side.name].is_identical:
@@ -78,7 +89,7 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
             yield f"{side.name}: {rates}, which rules out luck with 99% confidence"
 
 
-def _failed_gates(config: Config, side: SideResult) -> Iterator[str]:
+def _failed_gates(config: Config, side: SideResult, runs: Sequence[Run]) -> Iterator[str]:
     if not side.failed_gate:
         return
     if config.max_slowdown is not None and (status := rules.speed_status(side.speed, config.max_slowdown)):
@@ -88,7 +99,7 @@ def _failed_gates(config: Config, side: SideResult) -> Iterator[str]:
         yield "it uses more memory than allowed"
     elif config.max_memory is not None and side.memory is None:
         yield f"{BEFORE} fails early, so to gate on memory give a control that it passes"
-    elif config.max_memory is not None and memory_status(side.memory, config.max_memory):
+    elif config.max_memory is not None and memory_status(memory_of(side.name, runs), config.max_memory):
         yield "its peak varies too much from run to run to gate on memory"
 
 
@@ -141,18 +152,8 @@ def is_timed_on_control(runs: Sequence[Run]) -> bool:
 
 
 def speed_pairs(side: str, runs: Sequence[Run]) -> list[tuple[float, float]]:
-    """The samples of `before` and of the side that lay next to each other in time."""
     on_control = is_timed_on_control(runs)
-    old, new = (
-        {run.repeat: run.throughput for run in runs if (run.side, run.control) == (name, on_control)}
-        for name in (BEFORE, side)
-    )
-    both = [
-        (one, two) for repeat, two in new.items() if (one := old.get(repeat)) and two and one.unit == two.unit
-    ]
-    # Those taken in turns lie so much closer that the others would only add noise.
-    in_turns = [(one, two) for one, two in both if len(one.samples) > 1]
-    return [pair for one, two in in_turns or both for pair in zip(one.samples, two.samples, strict=False)]
+    return paired_samples(_runs_of(BEFORE, on_control, runs), _runs_of(side, on_control, runs))
 
 
 def is_weighed_on_control(runs: Sequence[Run]) -> bool:
@@ -160,14 +161,42 @@ def is_weighed_on_control(runs: Sequence[Run]) -> bool:
     return any(run.outcome != "pass" for run in runs if run.side == BEFORE and not run.control)
 
 
-def memory_of(side: str, runs: Sequence[Run]) -> Memory | None:
-    """Against `before`. How long a run for timing goes on is chance."""
+def memory_of(side: str, runs: Sequence[Run]) -> list[Memory]:
     on_control = is_weighed_on_control(runs)
-    whole = [run for run in runs if run.control == on_control and run.outcome in ("pass", "wrong")]
-    old, new = (
-        [run for run in whole if run.side == name and run.purpose != "timing"] for name in (BEFORE, side)
+    return compare_memory(_runs_of(BEFORE, on_control, runs), _runs_of(side, on_control, runs))
+
+
+def changes_what_was_right(scenario: Scenario, side: Side, runs: Sequence[Run], outputs: Outputs) -> bool:
+    return any(
+        must_stay(scenario, side, on_control, runs)
+        and any(each.change == "differs" for each in changes_of(side, on_control, runs, outputs))
+        for on_control in (False, True)
     )
-    return compare_memory(old, new)
+
+
+def _symptom(
+    scenario: Scenario, side: str, runs: Sequence[Run], outputs: Sequence[OutputChange]
+) -> Finding | None:
+    before, own = _runs_of(BEFORE, False, runs), _runs_of(side, False, runs)
+    if not scenario.config.ailment or any(run.outcome != "pass" for run in (*before, *own)):
+        return None
+    found = find_symptom(scenario.config.ailment, side, runs)
+    is_cured = found.symptom == "absent" and side != BEFORE
+    doubt = doubt_about_work(before, own, outputs) if is_cured else ""
+    return Finding("unknown", doubt) if doubt else found
+
+
+def _runs_of(side: str, on_control: bool, runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if (run.side, run.control) == (side, on_control)]
+
+
+def _is_lost_watch(run: Run) -> bool:
+    """The calls that we added may use up time, memory or input. Only the bug or a failed check counts."""
+    return (
+        run.purpose == "growth"
+        and run.outcome not in ("pass", "wrong")
+        and not (run.reproduced or run.judgement.failed_checks)
+    )
 
 
 def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], outputs: Outputs) -> SideResult:
@@ -175,14 +204,19 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
     by_side = runs_by_side(all_runs)
     main, control = _split(runs)
     changed = {on_control: changes_of(side, on_control, all_runs, outputs) for on_control in (False, True)}
+    symptoms = {
+        name: found.symptom
+        for name in (BEFORE, side.name)
+        if (found := _symptom(scenario, name, all_runs, changed[False]))
+    }
+    by_side |= {name: replace(by_side[name], symptom=symptom) for name, symptom in symptoms.items()}
+    symptom = symptoms.get(side.name)
+    memory: list[Memory] = []
     if side.name == BEFORE:
-        given, speed, memory, outdated, is_too_large = None, None, None, False, False
+        given, speed, outdated, is_too_large = None, None, False, False
         status = rules.before_status(by_side[BEFORE], scenario.exploring, scenario.request.expect)
     else:
-        is_blamed = any(
-            must_stay(side, on_control, all_runs) and any(each.change == "differs" for each in found)
-            for on_control, found in changed.items()
-        )
+        is_blamed = changes_what_was_right(scenario, side, all_runs, outputs)
         both = by_side[BEFORE], replace(by_side[side.name], changes_what_was_right=is_blamed)
         told = (
             verdict_on_newest(*both, scenario.import_paths) if side.name == LATEST else rules.verdict(*both)
@@ -191,7 +225,7 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
         status = rules.side_status(given, side.expect, scenario.exploring and not side.insists)
         speed = compare_speed(speed_pairs(side.name, [*before, *runs]))
         is_right, config = given in ("fixed", "unaffected"), scenario.config
-        memory, is_too_large = memory_of(side.name, all_runs) if is_right else None, False
+        memory, is_too_large = memory_of(side.name, all_runs) if is_right or symptom else [], False
         if is_right and config.max_slowdown is not None:
             status = rules.worst([status, rules.speed_status(speed, config.max_slowdown)])
         if is_right and config.max_memory is not None:
@@ -200,8 +234,11 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
     old, new = before[0].packages, runs[0].packages
     releases = [each.requirement for each in side.sources if isinstance(each, Release | Newest)]
     tested = set(map(package_name, (*side.packages.under_test, *releases)))
+    summary = _summary(main, _with_those_of_control(changed[False], changed[True]))
+    weighed = control if is_weighed_on_control(all_runs) else main
+    peaks = {of: int(median(each)) for of in MEMORY_KINDS if (each := peaks_of(weighed, of))}
     return SideResult(
-        **structs.asdict(_summary(main, _with_those_of_control(changed[False], changed[True]))),
+        **structs.asdict(structs.replace(summary, reproduced=summary.reproduced or symptom == "present")),
         name=side.name,
         kind=side.kind,
         verdict=given,
@@ -209,7 +246,11 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
         status=status,
         control=_summary(control, changed[True]) if control else None,
         speed=speed,
-        memory=memory,
+        memory=worse(memory),
+        peak_host_bytes=peaks.get("host"),
+        peak_gpu_bytes=peaks.get("gpu"),
+        growth=growth_of(runs),
+        symptom=symptom,
         is_too_large=is_too_large,
         outdated=outdated,
         about=side.about,

@@ -33,6 +33,7 @@ _prctl = ctypes.CDLL(None).prctl
 def main(quick_exit: bool) -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     job = json.loads(Path(os.environ["REPRO_JOB"]).read_bytes())
+    Path(os.environ["REPRO_JOB"]).with_name("supervisor").write_text(str(os.getpid()))  # for the probe
     os.environ.update(job["variables"])
     if job["overlay"]:
         view.mount(**job["overlay"])

@@ -17,7 +17,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from repro_observer import counters, events, exceptions
+from repro_observer import counters, events, exceptions, memory
 
 if not events.job:
     raise SystemExit("this script takes its parameters from the harness: start it with `repro run`")
@@ -102,17 +102,24 @@ def model(source: str | os.PathLike[str] = "") -> str:
 def measure(unit: str, workload: Callable[[], float]) -> None:
     """Time `workload`, which returns how much it did, after one call to warm it up."""
     samples: list[float] = []
-    workload()
+    readings: list[tuple[int, int, int | None]] = []
+
+    def take_samples() -> None:
+        samples.extend(_samples_in_turns(workload) or [_sample(workload, readings)])
+        if _job.get("watches"):
+            readings[:] = _watched(workload)
+
+    amount = float(workload())
     events.emit("timing begins")
     _timing.append(unit)
     try:
-        counters.without_counters(lambda: samples.extend(_samples_in_turns(workload) or [_sample(workload)]))
+        counters.without_counters(take_samples)
     finally:
         _timing.pop()
         events.emit("timing ends")
         _report_figures()
-    if all(0 < sample < math.inf for sample in samples):
-        events.emit("throughput", name=unit, samples=samples)
+    if math.isfinite(amount) and all(0 < sample < math.inf for sample in samples):
+        events.emit("throughput", name=unit, samples=samples, amount=amount, readings=readings)
 
 
 def skip(reason: str) -> NoReturn:
@@ -127,8 +134,22 @@ def _report_figures() -> None:
         events.emit("figure", name=name, detail=unit, samples=_held_figures.pop(key))
 
 
-def _sample(workload: Callable[[], float]) -> float:
-    return _rate([_take_turn(workload) for _ in range(_TURNS_IN_A_SAMPLE)])
+def _sample(workload: Callable[[], float], readings: list[tuple[int, int, int | None]]) -> float:
+    """Memory is read between the turns, while no clock runs."""
+    turns = []
+    for _ in range(_TURNS_IN_A_SAMPLE):
+        turns.append(_take_turn(workload))
+        readings.append(memory.reading(sum(calls for _, _, calls in turns)))
+    return _rate(turns)
+
+
+def _watched(workload: Callable[[], float]) -> list[tuple[int, int, int | None]]:
+    def call() -> None:
+        workload()
+        _held_figures.clear()  # they would be a leak of our own
+
+    _report_figures()
+    return memory.watch(call, **_job["watches"])
 
 
 def _samples_in_turns(workload: Callable[[], float]) -> list[float]:
@@ -151,20 +172,21 @@ def _samples_in_turns(workload: Callable[[], float]) -> list[float]:
     return samples
 
 
-def _take_turn(workload: Callable[[], float]) -> tuple[float, float]:
-    """How much it did, and in how many seconds. Every call counts, so one that stalls does too."""
-    amount = seconds = 0.0
+def _take_turn(workload: Callable[[], float]) -> tuple[float, float, int]:
+    """How much it did, in how many seconds and calls. Every call counts, so one that stalls does too."""
+    amount, seconds, calls = 0.0, 0.0, 0
     _wait_for_device()
     started = time.perf_counter()
     while seconds < _TURN_SECONDS:
         amount += float(workload())
+        calls += 1
         _wait_for_device()
         seconds = time.perf_counter() - started
-    return amount, seconds
+    return amount, seconds, calls
 
 
-def _rate(turns: list[tuple[float, float]]) -> float:
-    return sum(amount for amount, _ in turns) / sum(seconds for _, seconds in turns)
+def _rate(turns: list[tuple[float, float, int]]) -> float:
+    return sum(amount for amount, _, _ in turns) / sum(seconds for _, seconds, _ in turns)
 
 
 def _wait_for_device() -> None:

@@ -1,0 +1,104 @@
+"""How much memory the whole job holds between calls of a workload."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+
+from repro_observer import events
+
+_WINDOWS = 16
+_ROOM = 1 << 30
+"""A fast leak is called less often, so that it takes about this much."""
+_PATIENCE = 4  # times the seconds asked for, where each call is slow
+
+
+def reading(calls: int) -> tuple[int, int, int | None]:
+    """Mapped files are left out, as they come and go with the page cache."""
+    host = sum(_bytes_in(f"/proc/{pid}/status", "RssAnon|RssShmem|VmSwap") for pid in _processes())
+    cuda = _cuda()
+    return calls, host, sum(map(cuda.memory_allocated, range(cuda.device_count()))) if cuda else None
+
+
+def watch(call: Callable[[], object], seconds: float, is_hurried: bool) -> list[tuple[int, int, int | None]]:
+    """Readings from many calls, each taken once garbage and the allocator's spare pages are gone."""
+    gc.collect()
+    gc.freeze()  # or each collection would go through every module again
+    try:
+        return list(_readings(call, seconds, _PATIENCE * seconds if is_hurried else float("inf")))
+    finally:
+        gc.unfreeze()
+
+
+def _readings(
+    call: Callable[[], object], seconds: float, most_seconds: float
+) -> Iterator[tuple[int, int, int | None]]:
+    began, limit = monotonic(), _free_bytes() / 2
+    first = last = _settled_reading(0)
+    calls, most_calls = 0, 1.0
+    for _ in range(_WINDOWS):
+        end = monotonic() + seconds / _WINDOWS
+        while calls == last[0] or (calls - last[0] < most_calls and monotonic() < end):
+            call()
+            calls += 1
+        now = _settled_reading(calls)
+        yield now
+        if _rise(first, now) > limit or monotonic() - began > most_seconds:
+            return
+        most_calls = min(_ROOM, limit / 2) / _WINDOWS * (calls - last[0]) / max(_rise(last, now), 1)
+        # A quiet window says little of the next one.
+        most_calls, last = min(most_calls, 64 * (calls - last[0])), now
+
+
+def _settled_reading(calls: int) -> tuple[int, int, int | None]:
+    import ctypes
+
+    gc.collect()
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
+    return reading(calls)
+
+
+def _rise(old: tuple[int, int, int | None], new: tuple[int, int, int | None]) -> int:
+    return max(new[1] - old[1], (new[2] or 0) - (old[2] or 0))
+
+
+def _free_bytes() -> int:
+    cuda = _cuda()
+    return min([_bytes_in("/proc/meminfo", "MemAvailable"), *(cuda.mem_get_info()[:1] if cuda else ())])
+
+
+def _cuda() -> Any:
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    return cuda if cuda and cuda.is_initialized() else None
+
+
+def _processes() -> list[int]:
+    """The supervisor has every process of the job under it, a server's too."""
+    children: dict[int, list[int]] = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        if fields := _text_of(f"/proc/{pid}/stat").rpartition(")")[2].split():
+            children.setdefault(int(fields[1]), []).append(int(pid))
+    found = [int(_text_of(events.scratch_path("supervisor")) or os.getpid())]
+    for parent in found:
+        found += children.pop(parent, ())
+    return found
+
+
+def _bytes_in(path: str, keys: str) -> int:
+    return sum(map(int, re.findall(rf"(?m)^(?:{keys}):\s*(\d+) kB", _text_of(path)))) << 10
+
+
+def _text_of(path: str) -> str:
+    """Empty for a process that has just ended."""
+    try:
+        with open(path, encoding="latin-1") as file:
+            return file.read()
+    except OSError:
+        return ""
