@@ -43,7 +43,6 @@ def plan(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> Iterator[
     yield from _runs_for_memory(scenario, done)
     yield from _runs_for_growth(scenario, done)
     yield from _runs_for_symptoms(scenario, done, outputs)
-    yield from _runs_for_growth(scenario, done)  # one of those may be the first that looks like a leak
 
 
 def judging_runs(scenario: Scenario) -> list[Planned]:
@@ -119,8 +118,7 @@ def _runs_for_symptoms(scenario: Scenario, done: Sequence[Run], outputs: Outputs
     """A side that seems rid of a performance bug must show it again, in fresh processes."""
     if not (ailment := scenario.config.ailment):
         return
-    first = _next_repeat(done, False)
-    for repeat in range(first, first + MOST_RUNS):
+    for _ in range(MOST_RUNS):
         failed = {run.side for run in done if run.outcome != "pass" and not run.control}
         unsure = [
             side
@@ -131,8 +129,10 @@ def _runs_for_symptoms(scenario: Scenario, done: Sequence[Run], outputs: Outputs
         ]
         if not unsure:
             return
+        repeat = _next_repeat(done, False)
         for side in in_turn([scenario.sides[0], *unsure], repeat):
             yield Planned(side, "growth" if ailment == "leak" else "judging", False, repeat)
+        yield from _runs_for_growth(scenario, done)  # one of those may be the first that looks like a leak
 
 
 def _next_repeat(done: Sequence[Run], control: bool) -> int:

@@ -41,8 +41,9 @@ class Round:
 def plan_timing(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned | Round]:
     """The caller adds the runs to `done` before it asks for more."""
     config, control = scenario.config, is_timed_on_control(done)
-    timed = {run.side: run for run in done if run.control == control and run.throughput}
-    failed = {run.side for run in done if run.outcome != "pass"} - {BEFORE}
+    usual = [run for run in done if run.purpose != "growth"]
+    timed = {run.side: run for run in usual if run.control == control and run.throughput}
+    failed = {run.side for run in usual if run.outcome != "pass"} - {BEFORE}
     sides = [side for side in scenario.sides if side.name in timed.keys() - failed]
     if BEFORE not in timed or len(sides) < 2 or config.repeats >= config.timing_runs:
         return

@@ -47,7 +47,7 @@ class Job:
     @property
     def startup(self) -> Startup:
         given = variables(self.config, self.environment, self.scenario.import_paths, self.devices)
-        preload = self.config.preload if self.config.fork else ()
+        preload = self.config.preloaded
         return Startup(self.environment.python.path, tuple(given.items()), preload, self.devices.cores)
 
     @property

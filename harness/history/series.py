@@ -197,7 +197,8 @@ class _SeriesBuilder:
         for side in comparison.sides.values():
             own = [run for run in runs if run.side == side.name]
             release = _release(own[0]) if own and side.name == LATEST else ""
-            had_the_bug = release and any(run.reproduced and _release(run) == release for run in runs)
+            buggy = (run for run in runs if run.reproduced or (run.side == BEFORE and before.symptom))
+            had_the_bug = release and any(_release(run) == release for run in buggy)
             point = Point(
                 night=night,
                 state=State.PASSES if side.state is State.FIXED and had_the_bug else side.state,

@@ -259,6 +259,11 @@ class Config(Settings, frozen=True):
         return self.signature.ailment if self.signature else None
 
     @property
+    def preloaded(self) -> tuple[str, ...]:
+        """A fork has a lower peak, so a side that could fork would seem smaller than one that could not."""
+        return self.preload if self.fork and self.ailment != "high_memory" else ()
+
+    @property
     def looks_for_hang(self) -> bool:
         return self.hang or bool(self.signature and self.signature.hang)
 

@@ -36,7 +36,7 @@ def detail(side: SideResult) -> str:
     parts = [side.failure]
     if side.outcome == "pass" and side.control and side.control.outcome != "pass":
         parts.append(f"on the control: {side.control.failure}")
-    elif side.outcome == "pass" and side.verdict == "regressed":
+    elif side.verdict == "regressed" and side.outcome == "pass" and _has_other_output(side):
         parts.append("an output differs from that of before")
     elif side.outcome == "pass" and side.checks:
         parts.append(f"{counted(len(side.checks), 'check')} passed")
@@ -45,10 +45,16 @@ def detail(side: SideResult) -> str:
     if side.verdict not in (side.expected, "inconclusive") and side.status and side.expected:
         parts.append(f"expected {side.expected}")
     parts.append(throughput(side))
+    if side.symptom and side.verdict is None:
+        parts += peaks(side)
     if side.memory and (side.memory.change != "same" or side.symptom):
         parts.append(memory(side.memory))
     parts += (growth(each) for each in side.growth if each.change != "steady" or side.symptom)
     return printable("; ".join(filter(None, parts)))
+
+
+def _has_other_output(side: SideResult) -> bool:
+    return any(each.change == "differs" for case in (side, side.control) if case for each in case.outputs)
 
 
 def outputs(side: SideResult) -> list[str]:
@@ -98,6 +104,10 @@ def speed(found: Speed) -> str:
 
 def memory(found: Memory) -> str:
     return f"{found.ratio:.2f}× the {MEMORY_NAMES[found.of]} of before ({found.change})"
+
+
+def peaks(side: SideResult) -> list[str]:
+    return [f"{size(peak)} of {MEMORY_NAMES[of]} at most" for of, peak in side.peaks.items()]
 
 
 def growth(found: Growth) -> str:

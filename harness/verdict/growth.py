@@ -16,8 +16,11 @@ _Points = Sequence[tuple[int, int]]
 
 
 def is_suspect(readings: Sequence[Reading]) -> bool:
-    """From the few calls of a plain run. Warm-up and noise seldom add to every one of the last turns."""
-    return any(
+    """From the few calls of a plain run. Warm-up and noise seldom add to every one of the last turns.
+
+    A run that is not timed takes one turn, which rules nothing out.
+    """
+    return len(readings) == 1 or any(
         len(points) > 4
         and all(old < new for (_, old), (_, new) in pairwise(points[-5:]))
         and points[-1][1] - points[-3][1] >= _SUSPECT_BYTES

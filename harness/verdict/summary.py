@@ -147,7 +147,7 @@ def runs_by_side(runs: Sequence[Run]) -> dict[str, rules.SideRuns]:
 
 def is_timed_on_control(runs: Sequence[Run]) -> bool:
     """The control stands in for a scenario that `before` cannot be timed on."""
-    main, control = _split([run for run in runs if run.side == BEFORE])
+    main, control = _split([run for run in runs if run.side == BEFORE and not _is_lost_watch(run)])
     return bool(control) and not all(run.outcome == "pass" and run.throughput for run in main)
 
 
@@ -158,7 +158,7 @@ def speed_pairs(side: str, runs: Sequence[Run]) -> list[tuple[float, float]]:
 
 def is_weighed_on_control(runs: Sequence[Run]) -> bool:
     """A run that fails has not done all of the work."""
-    return any(run.outcome != "pass" for run in runs if run.side == BEFORE and not run.control)
+    return any(run.outcome != "pass" and not _is_lost_watch(run) for run in _runs_of(BEFORE, False, runs))
 
 
 def memory_of(side: str, runs: Sequence[Run]) -> list[Memory]:

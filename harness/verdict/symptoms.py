@@ -1,11 +1,12 @@
 """A performance bug fails no run. Whether a side has it shows only in what was measured of several."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
-from harness.model import BEFORE, Ailment, Growth, OutputChange, Run, Symptom
+from harness.model import BEFORE, MEMORY_KINDS, Ailment, Growth, OutputChange, Run, Symptom
 from harness.verdict.growth import growth_by_run, growth_of, is_suspect
-from harness.verdict.memory import compare_memory, peaks_of
+from harness.verdict.memory import MIN_BYTES, compare_memory, peaks_of
 from harness.verdict.speed import compare_speed, paired_samples
 
 MARGIN = 0.1
@@ -24,12 +25,19 @@ class Finding(NamedTuple):
 
 
 def find_symptom(ailment: Ailment, side: str, runs: Sequence[Run]) -> Finding:
-    before, own = ([run for run in runs if run.side == name and not run.control] for name in (BEFORE, side))
+    before, own, *on_control = (
+        [run for run in runs if (run.side, run.control) == (name, control)]
+        for control in (False, True)
+        for name in (BEFORE, side)
+    )
     if side == BEFORE:
         return _in_before(ailment, before, is_alone=all(run.side == BEFORE for run in runs))
     if ailment == "leak":
         return _leak(before, own)
-    return _slowness(before, own) if ailment == "slow" else _high_memory(before, own)
+    found = _slowness(before, own) if ailment == "slow" else _high_memory(before, own)
+    if found.symptom == "absent" and not _beats_control(ailment, (before, own), on_control):
+        return Finding("unknown", f"it gains about as much on the control, so {BEFORE} may not show the bug")
+    return found
 
 
 def doubt_about_work(before: Sequence[Run], side: Sequence[Run], outputs: Sequence[OutputChange]) -> str:
@@ -49,6 +57,8 @@ def doubt_about_work(before: Sequence[Run], side: Sequence[Run], outputs: Sequen
 
 def _in_before(ailment: Ailment, before: Sequence[Run], is_alone: bool) -> Finding:
     """Slow and large have no measure of their own, so there the report is taken at its word."""
+    if ailment == "slow" and not any(run.throughput for run in before):
+        return Finding("unknown", "slowness is looked for in the workload of probe.measure, and none ran")
     if ailment != "leak":
         return (
             Finding("unknown", "this bug shows only against another side") if is_alone else Finding("present")
@@ -123,6 +133,22 @@ def _high_memory(before: Sequence[Run], side: Sequence[Run]) -> Finding:
     if is_growing and _without_leak(side).symptom != "absent":
         return Finding("unknown", "it grows from call to call, so its peak depends on the number of calls")
     return _once_repeated("high_memory", min(len(peaks_of(runs, less[0])) for runs in (before, side)))
+
+
+def _beats_control(ailment: Ailment, main: Sequence[Sequence[Run]], control: Sequence[Sequence[Run]]) -> bool:
+    """The control has no bug, so what a side gains there, such as by a lighter import, is no fix.
+
+    Each has the runs of `before`, and then those of the side.
+    """
+    if ailment == "slow":
+        gain, anyway = (compare_speed(paired_samples(*each)) for each in (main, control))
+        return not (gain and anyway) or gain.ratio >= anyway.ratio * (1 + MARGIN)
+    for of in MEMORY_KINDS:
+        old, new, old_control, new_control = (peaks_of(each, of) for each in (*main, *control))
+        saved = max(median(old_control) - median(new_control), 0) if old_control and new_control else 0
+        if old and new and median(old) - median(new) - saved >= max(MARGIN * median(old), MIN_BYTES):
+            return True
+    return False
 
 
 def _once_repeated(ailment: Ailment, runs: int) -> Finding:

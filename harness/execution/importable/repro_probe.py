@@ -102,7 +102,7 @@ def model(source: str | os.PathLike[str] = "") -> str:
 def measure(unit: str, workload: Callable[[], float]) -> None:
     """Time `workload`, which returns how much it did, after one call to warm it up."""
     samples: list[float] = []
-    readings: list[tuple[int, int, int | None]] = []
+    readings: list[memory.Reading] = []
 
     def take_samples() -> None:
         samples.extend(_samples_in_turns(workload) or [_sample(workload, readings)])
@@ -134,16 +134,16 @@ def _report_figures() -> None:
         events.emit("figure", name=name, detail=unit, samples=_held_figures.pop(key))
 
 
-def _sample(workload: Callable[[], float], readings: list[tuple[int, int, int | None]]) -> float:
-    """Memory is read between the turns, while no clock runs."""
+def _sample(workload: Callable[[], float], readings: list[memory.Reading]) -> float:
+    """One turn will do where no speed is compared. Memory is read between turns, while no clock runs."""
     turns = []
-    for _ in range(_TURNS_IN_A_SAMPLE):
+    for _ in range(_TURNS_IN_A_SAMPLE if _job.get("is_timed", True) else 1):
         turns.append(_take_turn(workload))
         readings.append(memory.reading(sum(calls for _, _, calls in turns)))
     return _rate(turns)
 
 
-def _watched(workload: Callable[[], float]) -> list[tuple[int, int, int | None]]:
+def _watched(workload: Callable[[], float]) -> list[memory.Reading]:
     def call() -> None:
         workload()
         _held_figures.clear()  # they would be a leak of our own

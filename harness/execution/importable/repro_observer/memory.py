@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from repro_observer import events
 
@@ -19,14 +19,21 @@ _ROOM = 1 << 30
 _PATIENCE = 4  # times the seconds asked for, where each call is slow
 
 
-def reading(calls: int) -> tuple[int, int, int | None]:
+class Reading(NamedTuple):
+    calls: int
+    host: int
+    gpu: int | None
+
+
+def reading(calls: int) -> Reading:
     """Mapped files are left out, as they come and go with the page cache."""
     host = sum(_bytes_in(f"/proc/{pid}/status", "RssAnon|RssShmem|VmSwap") for pid in _processes())
     cuda = _cuda()
-    return calls, host, sum(map(cuda.memory_allocated, range(cuda.device_count()))) if cuda else None
+    gpu = sum(map(cuda.memory_allocated, range(cuda.device_count()))) if cuda else None
+    return Reading(calls, host, gpu)
 
 
-def watch(call: Callable[[], object], seconds: float, is_hurried: bool) -> list[tuple[int, int, int | None]]:
+def watch(call: Callable[[], object], seconds: float, is_hurried: bool) -> list[Reading]:
     """Readings from many calls, each taken once garbage and the allocator's spare pages are gone."""
     gc.collect()
     gc.freeze()  # or each collection would go through every module again
@@ -36,27 +43,25 @@ def watch(call: Callable[[], object], seconds: float, is_hurried: bool) -> list[
         gc.unfreeze()
 
 
-def _readings(
-    call: Callable[[], object], seconds: float, most_seconds: float
-) -> Iterator[tuple[int, int, int | None]]:
+def _readings(call: Callable[[], object], seconds: float, most_seconds: float) -> Iterator[Reading]:
     began, limit = monotonic(), _free_bytes() / 2
     first = last = _settled_reading(0)
     calls, most_calls = 0, 1.0
     for _ in range(_WINDOWS):
         end = monotonic() + seconds / _WINDOWS
-        while calls == last[0] or (calls - last[0] < most_calls and monotonic() < end):
+        while calls == last.calls or (calls - last.calls < most_calls and monotonic() < end):
             call()
             calls += 1
         now = _settled_reading(calls)
         yield now
         if _rise(first, now) > limit or monotonic() - began > most_seconds:
             return
-        most_calls = min(_ROOM, limit / 2) / _WINDOWS * (calls - last[0]) / max(_rise(last, now), 1)
+        most_calls = min(_ROOM, limit / 2) / _WINDOWS * (calls - last.calls) / max(_rise(last, now), 1)
         # A quiet window says little of the next one.
-        most_calls, last = min(most_calls, 64 * (calls - last[0])), now
+        most_calls, last = min(most_calls, 64 * (calls - last.calls)), now
 
 
-def _settled_reading(calls: int) -> tuple[int, int, int | None]:
+def _settled_reading(calls: int) -> Reading:
     import ctypes
 
     gc.collect()
@@ -65,8 +70,8 @@ def _settled_reading(calls: int) -> tuple[int, int, int | None]:
     return reading(calls)
 
 
-def _rise(old: tuple[int, int, int | None], new: tuple[int, int, int | None]) -> int:
-    return max(new[1] - old[1], (new[2] or 0) - (old[2] or 0))
+def _rise(old: Reading, new: Reading) -> int:
+    return max(new.host - old.host, (new.gpu or 0) - (old.gpu or 0))
 
 
 def _free_bytes() -> int:
