@@ -25,6 +25,7 @@ def write_night(
     states: Mapping[str, str],
     *,
     rate: float = 100,
+    mib: Mapping[str, int] = {"host": 500},
     packages: Mapping[str, str] = {"toy": "1.0"},
     message: str = "division by zero",
     check: str = "mean is right",
@@ -58,6 +59,7 @@ def write_night(
             "log": f"logs/{digest(name)}.log",
         }
         samples = Throughput("means/s", tuple(rate * (1 - sample / 500) for sample in range(20)), method)
+        peaks = {f"peak_{of}_bytes": peak << 20 for of, peak in mib.items() if outcome == "pass"}
         expected = {BEFORE: "reproduced", LATEST: None}.get(name, "fixed")
         run = {
             **{"kind": "run", "side": name, "control": False, "repeat": 0, "seed": 0, "patches": ()},
@@ -76,8 +78,8 @@ def write_night(
             "status": 3 if state == "inconclusive" else int(expected not in (state, None)),
             "speed": Speed("same", 1, (0.97, 1.03), 20) if state == "fixed" else None,
         }
-        runs.append({"format": 1} | common | ending | run)
-        sides.append(ending | side)
+        runs.append({"format": 1} | common | ending | peaks | run)
+        sides.append(ending | peaks | side)
     comparison = {
         **{
             "kind": "comparison",

@@ -47,7 +47,7 @@ def detail(side: SideResult) -> str:
     parts.append(throughput(side))
     if side.symptom and side.verdict is None:
         parts += peaks(side)
-    if side.memory and (side.memory.change != "same" or side.symptom):
+    if side.memory and (side.memory.change != "same" or (side.symptom == "present" and not side.growth)):
         parts.append(memory(side.memory))
     parts += (growth(each) for each in side.growth if each.change != "steady" or side.symptom)
     return printable("; ".join(filter(None, parts)))

@@ -59,10 +59,11 @@ def _finding(of: MemoryKind, points: _Points) -> Growth:
     second, third, last = (points[len(points) * at // 4 : len(points) * (at + 1) // 4] for at in (1, 2, 3))
     middle, end = points[: len(points) // 2][-2:], points[-2:]
     rate = _rate(middle, end)
-    at_most = max(max(_held(end)) - min(_held(middle)), 0) + _MIN_BYTES
-    at_most_rate = at_most / (end[0][0] - middle[-1][0])
+    # Noise can hide a leak as large as itself, so the bound takes the whole range.
+    later = _held(points[len(points) // 2 - 2 :])
+    at_most_rate = (max(later) - min(later) + _MIN_BYTES) / (end[0][0] - middle[-1][0])
     climbs = all(
-        min(_held(new)) > max(_held(old)) and median(_held(new)) - median(_held(old)) >= _MIN_BYTES
+        min(_held(new)) >= max(_held(old)) and median(_held(new)) - median(_held(old)) >= _MIN_BYTES
         for old, new in pairwise((second, third, last))
     )
     if climbs and _rate(third, last) >= _KEEPS_UP * _rate(second, third) and end[-1][1] > last[0][1]:

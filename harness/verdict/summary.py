@@ -71,7 +71,8 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
             yield f"{side.name}: {cast(Finding, _symptom(scenario, side.name, runs, own)).why}"
         is_checked = side.checks or (side.control and side.control.checks)
         if side.verdict == "fixed" and not is_checked and side.outputs:
-            yield f"{side.name}: no check ran, so fixed rests on the outputs, and the failure being gone"
+            gone = "symptom" if side.symptom else "failure"
+            yield f"{side.name}: no check ran, so fixed rests on the outputs, and the {gone} being gone"
         elif side.verdict == "fixed" and not is_checked:
             yield f"{side.name}: no check ran, so fixed means only that {_what_was_seen(scenario.config)}"
         yield from (f"{side.name}: {remark}" for remark in side.remarks)
@@ -82,7 +83,7 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
             yield f"{side.name}: its code is the same as that of {BEFORE}, so it cannot be a fix"
         if rules.may_be_luck(by_side[BEFORE], by_side[side.name]):
             yield f"{side.name}: {BEFORE} fails only at times, so this may be luck; raise max_repeats"
-        elif side.verdict == "fixed" and before.failures < before.runs:
+        elif side.verdict == "fixed" and 0 < before.failures < before.runs:
             rates = (
                 f"{BEFORE} failed {before.failures} of {before.runs} runs, and this side none of {side.runs}"
             )

@@ -19,6 +19,15 @@ def test_every_link_leads_to_a_file_of_the_site(lab):
             assert target.is_file() and target.is_relative_to(lab.root / "site"), (page, link)
 
 
+def test_a_shift_in_memory_is_listed_marked_and_charted(lab):
+    for night in range(13):
+        write_night(lab.root / "results", night, STATES, mib={"host": 500 if night < 10 else 600})
+    assert lab.repro("report").status == 0
+    first, own = ((lab.root / "dashboard" / page).read_text() for page in ("index.html", "bugs/toy.html"))
+    assert "20% more host memory" in first and re.search(r'<a [^>]*class="mark larger"', first)
+    assert "Peak host memory in MiB" in own and "600 MiB of host memory" in own
+
+
 def test_a_record_cannot_publish_a_file_from_outside_its_folder(lab):
     file = write_night(lab.root / "results", 0, STATES) / "records.jsonl"
     secret = lab.write("secret.txt", "not for the site")

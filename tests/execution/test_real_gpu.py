@@ -83,3 +83,10 @@ def test_a_gpu_with_other_work_is_left_alone(on_gpu):
         record = on_gpu("", "timeout=2")
         other.communicate(b"\n")
     assert (record["outcome"], "busy" in record["error"]["message"]) == ("skipped", True)
+
+
+def test_a_leak_of_tensors_is_seen_in_torchs_allocator(on_gpu, lab):
+    leaks = "kept.append(torch.ones(1 << 18, device='cuda')) or 1"
+    on_gpu(f"{GIB}import repro_probe\nkept = []\nrepro_probe.measure('calls/s', lambda: {leaks})")
+    growth = {each["of"]: each for each in lab.records("comparison")[-1]["sides"][0]["growth"]}
+    assert (growth["gpu"]["change"], growth["gpu"]["bytes_per_call"]) == ("leak", pytest.approx(1 << 20))

@@ -124,6 +124,24 @@ def test_a_slowdown_is_open_until_it_is_made_up(nights):
     assert nights.news() == [("11% faster: 90 → 100 means/s", False), ("10% slower: 100 → 90 means/s", False)]
 
 
+def test_a_rise_in_memory_is_open_until_it_is_accepted_and_a_fall_is_only_news(nights):
+    nights.add("f" * 10, mib={"host": 500, "gpu": 4000})
+    nights.add("fff", mib={"host": 400, "gpu": 5000})
+    assert nights.news() == [
+        ("25% more GPU memory: 4,000 → 5,000 MiB", True),
+        ("20% less host memory: 500 → 400 MiB", False),
+    ]
+    nights.accept()
+    nights.add("fff", mib={"host": 400, "gpu": 5000})
+    assert nights.open() == []
+
+
+def test_a_few_megabytes_are_no_shift(nights):
+    nights.add("f" * 10, mib={"host": 30})
+    nights.add("fff", mib={"host": 40})
+    assert nights.news() == []
+
+
 def test_accepting_a_slowdown_does_not_accept_the_next(nights):
     for count, rate in ((10, 100), (6, 90), (2, 70)):
         nights.add("f" * count, rate=rate)

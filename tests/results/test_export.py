@@ -48,6 +48,9 @@ def test_prometheus_gets_the_last_night_of_each_series(lab):
     }
     ((_, labels, value, *_),) = families["mlrepro_throughput"]
     assert (labels["bug"], labels["hardware"].endswith(awkward), value) == ("toy", True, 60)
+    assert [(each.labels["of"], each.value) for each in families["mlrepro_peak_memory_bytes"]] == [
+        ("host", 500 << 20)
+    ]
     assert [each.labels["bug"] for each in families["mlrepro_open_changes"] if each.value] == ["other"]
 
 

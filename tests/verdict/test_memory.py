@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.verdict.memory import compare_memory, memory_status
+from harness.verdict.memory import compare_memory, memory_status, worse
 from support import toy
 
 MB = 1 << 20
@@ -21,7 +21,8 @@ TAKING = toy.SCRIPT + (
 
 
 def runs(host, gpu=None):
-    return [SimpleNamespace(peak_host_bytes=each * MB, peak_gpu_bytes=gpu and gpu * MB) for each in host]
+    usual = {"outcome": "pass", "purpose": "judging", "peak_gpu_bytes": gpu and gpu * MB}
+    return [SimpleNamespace(**usual, peak_host_bytes=each * MB) for each in host]
 
 
 @pytest.mark.parametrize(
@@ -35,11 +36,12 @@ def runs(host, gpu=None):
         (runs([1000, 1000, 1300]), runs([1200, 1250, 1300]), "unknown", "host", 3),
         (runs([1000], 400), runs([500], 800), "more", "gpu", 1),
         (runs([1000], 400), runs([1000], 200), "less", "gpu", 0),
+        (runs([1000, 1000, 1300], 400), runs([1200, 1250, 1300], 430), "more", "gpu", 3),
     ],
 )
-def test_the_finding_is_the_worse_of_host_and_gpu(before, side, change, of, status):
+def test_the_finding_is_the_worse_of_host_and_gpu_and_the_gate_holds_each(before, side, change, of, status):
     found = compare_memory(before, side)
-    assert (found.change, found.of, memory_status(found, 10)) == (change, of, status)
+    assert (worse(found).change, worse(found).of, memory_status(found, 10)) == (change, of, status)
 
 
 @pytest.mark.slow
