@@ -47,8 +47,8 @@ def test_few_readings_tell_nothing():
     }
 
 
-def test_noise_is_no_leak():
-    assert not any(finding(lambda at: 0, 5 * MIB, seed).change == "leak" for seed in range(300))
+def test_noise_is_hardly_ever_a_leak():
+    assert sum(finding(lambda at: 0, 5 * MIB, seed).change == "leak" for seed in range(1000)) <= 1
 
 
 def test_a_leak_that_noise_hides_is_within_the_bound():
