@@ -11,10 +11,20 @@ from harness.scenario.catalog import BUILTIN
 pytestmark = pytest.mark.catalog
 
 
-def test_the_guides_commands_work_as_written(tmp_path):
-    commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", (BUILTIN / "docs" / "guide.md").read_text()))
+def output_of(page, folder):
+    commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", (BUILTIN / "docs" / page).read_text()))
     variables = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    output = subprocess.check_output(["bash", "-ec", commands], cwd=tmp_path, env=variables, text=True)
+    return subprocess.check_output(["bash", "-ec", commands], cwd=folder, env=variables, text=True)
+
+
+@pytest.mark.fixes
+def test_the_memory_pages_leak_is_fixed_as_written(tmp_path):
+    output = output_of("memory.md", tmp_path)
+    assert "leaks host memory" in output and "FIXED" in output
+
+
+def test_the_guides_commands_work_as_written(tmp_path):
+    output = output_of("guide.md", tmp_path)
     assert output.count("FIXED") == 3
     assert "the bug was introduced in 0.23.1" in output
 
