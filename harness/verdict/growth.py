@@ -8,7 +8,7 @@ from harness.model import Growth, MemoryKind, Reading, Run
 
 MIN_READINGS = 8
 _MIN_BYTES = 128 << 10  # an interpreter's own pools move by less
-_SUSPECT_BYTES = 32 << 10
+_UNSEEN_BYTES = 32 << 10  # this much fits into pages that are in use already
 _KEEPS_UP = 0.5
 
 _Points = Sequence[tuple[int, int]]
@@ -23,7 +23,7 @@ def is_suspect(readings: Sequence[Reading]) -> bool:
     return len(readings) == 1 or any(
         len(points) > 4
         and all(old < new for (_, old), (_, new) in pairwise(points[-5:]))
-        and points[-1][1] - points[-3][1] >= _SUSPECT_BYTES
+        and points[-1][1] - points[-3][1] >= _UNSEEN_BYTES
         for _, points in _by_kind(readings)
     )
 
@@ -61,7 +61,7 @@ def _finding(of: MemoryKind, points: _Points) -> Growth:
     rate = _rate(middle, end)
     # Noise can hide a leak as large as itself, so the bound takes the whole range.
     later = _held(points[len(points) // 2 - 2 :])
-    at_most_rate = (max(later) - min(later) + _MIN_BYTES) / (end[0][0] - middle[-1][0])
+    at_most_rate = (max(later) - min(later) + _UNSEEN_BYTES) / (end[0][0] - middle[-1][0])
     climbs = all(
         min(_held(new)) >= max(_held(old)) and median(_held(new)) - median(_held(old)) >= _MIN_BYTES
         for old, new in pairwise((second, third, last))
