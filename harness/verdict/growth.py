@@ -9,6 +9,7 @@ from harness.model import Growth, MemoryKind, Reading, Run
 MIN_READINGS = 8
 _MIN_BYTES = 128 << 10  # an interpreter's own pools move by less
 _UNSEEN_BYTES = 32 << 10  # this much fits into pages that are in use already
+_SUSPECT_BYTES = 64 << 10  # garbage that waits for its collection grows by less in two turns
 _KEEPS_UP = 0.5
 
 _Points = Sequence[tuple[int, int]]
@@ -23,7 +24,7 @@ def is_suspect(readings: Sequence[Reading]) -> bool:
     return len(readings) == 1 or any(
         len(points) > 4
         and all(old < new for (_, old), (_, new) in pairwise(points[-5:]))
-        and points[-1][1] - points[-3][1] >= _UNSEEN_BYTES
+        and points[-1][1] - points[-3][1] >= _SUSPECT_BYTES
         for _, points in _by_kind(readings)
     )
 

@@ -60,6 +60,7 @@ def test_a_leak_that_noise_hides_is_within_the_bound():
 
 
 def test_a_first_look_suspects_steady_growth_and_not_warm_up():
-    assert is_suspect(readings(lambda at: 20 * KIB * at, calls=range(1, 6)))
+    assert is_suspect(readings(lambda at: 40 * KIB * at, calls=range(1, 6)))
+    assert not is_suspect(readings(lambda at: 20 * KIB * at, calls=range(1, 6)))
     assert not is_suspect(readings(lambda at: MIB * min(at, 3), calls=range(1, 6)))
     assert is_suspect(readings(lambda at: 0, calls=[1]))
