@@ -41,11 +41,13 @@ class Job:
     models: Mapping[str, Path] = field(default_factory=dict)
     """Those that are built already, by source."""
     turns: Turns | None = None
+    watches: bool = False
+    """Whether `probe.measure` goes on calling its workload, to see if memory grows."""
 
     @property
     def startup(self) -> Startup:
         given = variables(self.config, self.environment, self.scenario.import_paths, self.devices)
-        preload = self.config.preload if self.config.fork else ()
+        preload = self.config.preloaded
         return Startup(self.environment.python.path, tuple(given.items()), preload, self.devices.cores)
 
     @property
@@ -100,6 +102,7 @@ def description_of(job: Job, scratch: Path, more_variables: Mapping[str, str] = 
         "leased_gpus": list(filter(None, job.devices.cuda_visible_devices.split(","))),
         "turns": job.turns and job.turns.address,
         "is_timed": bool(job.scenario.timing_budget),
+        "watches": job.watches and {"seconds": config.leak_seconds, "is_hurried": config.ailment != "leak"},
         "events": scratch / "events.jsonl",
     }
 

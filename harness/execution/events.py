@@ -16,6 +16,7 @@ from harness.execution.stacks import fatal_signal, last_stack, read_dump
 from harness.model import (
     Answer,
     Check,
+    Figure,
     Frame,
     Incident,
     Observation,
@@ -23,9 +24,11 @@ from harness.model import (
     Output,
     Process,
     Raised,
+    Reading,
     ShellStep,
     Throughput,
     Where,
+    medians,
 )
 
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM)
@@ -41,6 +44,8 @@ class _Event(Struct):
     detail: str = ""
     frames: tuple[Frame, ...] = ()
     samples: tuple[float, ...] = ()
+    amount: float | None = None
+    readings: tuple[tuple[int, int, int | None], ...] = ()
     where: Where = "process"
     chain: tuple[Raised, ...] = ()
     status: int | None = None
@@ -76,6 +81,9 @@ def read_reports(
             except msgspec.DecodeError as error:
                 # It may have been a failed check, so it must not pass unseen.
                 raise SetupError("a report from the script was cut short; is the disk full?") from error
+    seen.figures = medians(reader.figures)
+    if seen.throughput:
+        seen.throughput = structs.replace(seen.throughput, figures=seen.figures)
     for reporter in reader.reporters:
         process = reporter.process
         _add_dump(process, scratch / "processes" / f"{reporter.name}.stacks")
@@ -108,6 +116,7 @@ class _Reader:
     def __init__(self, seen: Observation, steps: Mapping[str, ShellStep]) -> None:
         self._seen, self._steps = seen, steps
         self.reporters: list[_Reporter] = []
+        self.figures: list[Figure] = []
         self._by_pid: dict[int, _Reporter] = {}
         self._timing = 0
         self._times_recorded: Counter[str] = Counter()
@@ -165,10 +174,15 @@ class _Reader:
                 self._timing += 1
             case "timing ends":
                 self._timing -= 1
+            case "figure":
+                self.figures += (Figure(event.name, value, event.detail) for value in event.samples)
             case "throughput":
                 if seen.throughput:
                     raise SetupError("probe.measure was called twice, and a run has one throughput")
-                seen.throughput = Throughput(event.name, event.samples, "all calls")
+                readings = tuple(Reading(*each) for each in event.readings)
+                seen.throughput = Throughput(
+                    event.name, event.samples, "all calls", (), event.amount, readings
+                )
 
     def _incident(self, event: _Event, process: Process) -> None:
         if event.where == "test":

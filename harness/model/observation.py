@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from statistics import harmonic_mean
+from statistics import harmonic_mean, median
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -45,11 +46,41 @@ class Check(Struct, frozen=True):
     detail: str = ""
 
 
+class Figure(Struct, frozen=True):
+    """A measurement that a script names. It decides nothing."""
+
+    name: str
+    value: float
+    unit: str
+
+
+def medians(figures: Iterable[Figure]) -> tuple[Figure, ...]:
+    """One for each name and unit, in the order in which they first came."""
+    values: dict[tuple[str, str], list[float]] = {}
+    for each in figures:
+        values.setdefault((each.name, each.unit), []).append(each.value)
+    return tuple(Figure(name, median(found), unit) for (name, unit), found in values.items())
+
+
+class Reading(Struct, frozen=True):
+    """The bytes that were held after this many calls of a workload."""
+
+    calls: int
+    host: int
+    """By all of the job's processes."""
+    gpu: int | None
+    """By torch, in the process that calls."""
+
+
 class Throughput(Struct, frozen=True):
     unit: str
     samples: Annotated[tuple[float, ...], Meta(min_length=1)]
     method: Literal["best call", "all calls", "wall time"] = "best call"
     """A sample is one call (only in older records), several calls taken together, or a whole run."""
+    figures: tuple[Figure, ...] = ()
+    amount: float | None = None
+    """How much the first call did."""
+    readings: tuple[Reading, ...] = ()
 
     @property
     def value(self) -> float:
@@ -197,6 +228,8 @@ class Observation:
     not_written: list[str] = field(default_factory=list)
     """Patterns under `compare` that found no file. Two sides must not count as agreeing on it."""
     throughput: Throughput | None = None
+    figures: tuple[Figure, ...] = ()
+    """Any throughput holds them too."""
     skip: str | None = None
     output: str = ""
     """The end of standard output and standard error."""

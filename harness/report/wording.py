@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.model import Comparison, Memory, Rate, SideResult, Speed
+from harness.model import MEMORY_NAMES, Comparison, Growth, Memory, Rate, SideResult, Speed, Summary
 from harness.text import counted, printable
 from harness.verdict.speed import CONFIDENCE, figure
 
@@ -36,7 +36,7 @@ def detail(side: SideResult) -> str:
     parts = [side.failure]
     if side.outcome == "pass" and side.control and side.control.outcome != "pass":
         parts.append(f"on the control: {side.control.failure}")
-    elif side.outcome == "pass" and side.verdict == "regressed":
+    elif side.verdict == "regressed" and side.outcome == "pass" and _has_other_output(side):
         parts.append("an output differs from that of before")
     elif side.outcome == "pass" and side.checks:
         parts.append(f"{counted(len(side.checks), 'check')} passed")
@@ -44,8 +44,17 @@ def detail(side: SideResult) -> str:
         parts.append("not the reported failure")
     if side.verdict not in (side.expected, "inconclusive") and side.status and side.expected:
         parts.append(f"expected {side.expected}")
-    changed = memory(side.memory) if side.memory and side.memory.change != "same" else ""
-    return printable("; ".join(filter(None, (*parts, throughput(side), changed))))
+    parts.append(throughput(side))
+    if side.symptom and side.verdict is None:
+        parts += peaks(side)
+    if side.memory and (side.memory.change != "same" or (side.symptom == "present" and not side.growth)):
+        parts.append(memory(side.memory))
+    parts += (growth(each) for each in side.growth if each.change != "steady" or side.symptom)
+    return printable("; ".join(filter(None, parts)))
+
+
+def _has_other_output(side: SideResult) -> bool:
+    return any(each.change == "differs" for case in (side, side.control) if case for each in case.outputs)
 
 
 def outputs(side: SideResult) -> list[str]:
@@ -73,15 +82,47 @@ def throughput(side: SideResult) -> str:
     return f"{text}, {speed(side.speed)}" if side.speed and side.speed.interval else text
 
 
+def figures(side: SideResult, before: SideResult) -> list[str]:
+    """A line for each, with that of `before` on the same case. The control's are for where it has none."""
+    cases: list[tuple[str, Summary, Summary | None]] = [("", side, before)]
+    if side.control and not before.figures:
+        cases.append((" on the control", side.control, before.control))
+    lines = []
+    for case, own, theirs in cases:
+        old = {(each.name, each.unit): each.value for each in theirs.figures} if theirs else {}
+        for each in own.figures:
+            was = None if side is before else old.get((each.name, each.unit))
+            beside = "" if was is None else f" (before: {figure(was)})"
+            lines.append(printable(f"{each.name}{case} {figure(each.value)} {each.unit}{beside}"))
+    return lines
+
+
 def speed(found: Speed) -> str:
     interval = " to ".join(f"{end:.2f}" for end in found.interval or ())
     return f"{found.ratio:.2f}× before ({found.change}, {CONFIDENCE:.0%} interval {interval})"
 
 
 def memory(found: Memory) -> str:
-    return (
-        f"{found.ratio:.2f}× the {'GPU' if found.of == 'gpu' else 'host'} memory of before ({found.change})"
-    )
+    return f"{found.ratio:.2f}× the {MEMORY_NAMES[found.of]} of before ({found.change})"
+
+
+def peaks(side: SideResult) -> list[str]:
+    return [f"{size(peak)} of {MEMORY_NAMES[of]} at most" for of, peak in side.peaks.items()]
+
+
+def growth(found: Growth) -> str:
+    what, calls = MEMORY_NAMES[found.of], f"{found.calls:,} calls"
+    if found.change == "steady":
+        return f"{what} is steady over {calls}"
+    each = f"{size(found.bytes_per_call)} a call over {calls}"
+    return f"leaks {what}, {each}" if found.change == "leak" else f"{what} may be growing ({each})"
+
+
+def size(count: float) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if abs(count) >= 1 << shift:
+            return f"{figure(count / (1 << shift))} {unit}"
+    return f"{count:.0f} bytes"
 
 
 def rate(measured: Rate) -> str:

@@ -22,7 +22,9 @@ def can_be_alive_together(scenario: Scenario) -> bool:
 def may_share_a_gpu(scenario: Scenario) -> bool:
     """It is small, and its verdict does not depend on time or memory."""
     config = scenario.config
-    is_about_resources = config.looks_for_hang or (config.signature and config.signature.outcome)
+    is_about_resources = (
+        config.looks_for_hang or config.ailment or (config.signature and config.signature.outcome)
+    )
     is_gated = scenario.timing_budget == math.inf or config.max_memory is not None
     return config.model_scale == "tiny" and not (is_about_resources or is_gated)
 

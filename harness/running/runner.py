@@ -166,4 +166,5 @@ class Runner:
             self.view,
             Secrets.of(self.scenario),
             self.checkpoints,
+            watches=planned.purpose == "growth",
         )

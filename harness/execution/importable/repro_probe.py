@@ -17,7 +17,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from repro_observer import counters, events, exceptions
+from repro_observer import counters, events, exceptions, memory
 
 if not events.job:
     raise SystemExit("this script takes its parameters from the harness: start it with `repro run`")
@@ -37,6 +37,7 @@ gpus: int = _job["gpus"]
 _MAX_DETAIL = 2000
 _MAX_RECORDED_BYTES = 32 << 20
 _timing: list[str] = []
+_held_figures: dict[tuple[str, str], list[float]] = {}
 # Short, so that the sides' turns lie close in time.
 _TURN_SECONDS = 0.02
 _TURNS_IN_A_SAMPLE = 5
@@ -66,6 +67,15 @@ def record(name: str, value: object) -> None:
             events.emit("output")
 
 
+def figure(name: str, value: float, unit: str) -> None:
+    """Report a measurement to show beside the throughput. Of several with one name, the median counts."""
+    if not math.isfinite(value):
+        raise ValueError(f"probe.figure needs a finite number, and {name} is {value}")
+    _held_figures.setdefault((str(name), str(unit)), []).append(float(value))
+    if not _timing:  # writing would be charged to the workload
+        _report_figures()
+
+
 def skip_check(name: str, reason: str) -> None:
     """Say that a check does not apply. A side may not skip one that `before` ran."""
     events.emit("decline", name=str(name), detail=str(reason)[:_MAX_DETAIL])
@@ -92,16 +102,24 @@ def model(source: str | os.PathLike[str] = "") -> str:
 def measure(unit: str, workload: Callable[[], float]) -> None:
     """Time `workload`, which returns how much it did, after one call to warm it up."""
     samples: list[float] = []
-    workload()
+    readings: list[memory.Reading] = []
+
+    def take_samples() -> None:
+        samples.extend(_samples_in_turns(workload) or [_sample(workload, readings)])
+        if _job.get("watches"):
+            readings[:] = _watched(workload)
+
+    amount = float(workload())
     events.emit("timing begins")
     _timing.append(unit)
     try:
-        counters.without_counters(lambda: samples.extend(_samples_in_turns(workload) or [_sample(workload)]))
+        counters.without_counters(take_samples)
     finally:
         _timing.pop()
         events.emit("timing ends")
-    if all(0 < sample < math.inf for sample in samples):
-        events.emit("throughput", name=unit, samples=samples)
+        _report_figures()
+    if math.isfinite(amount) and all(0 < sample < math.inf for sample in samples):
+        events.emit("throughput", name=unit, samples=samples, amount=amount, readings=readings)
 
 
 def skip(reason: str) -> NoReturn:
@@ -110,8 +128,28 @@ def skip(reason: str) -> NoReturn:
     raise SystemExit(0)
 
 
-def _sample(workload: Callable[[], float]) -> float:
-    return _rate([_take_turn(workload) for _ in range(_TURNS_IN_A_SAMPLE)])
+def _report_figures() -> None:
+    while _held_figures:
+        name, unit = key = next(iter(_held_figures))
+        events.emit("figure", name=name, detail=unit, samples=_held_figures.pop(key))
+
+
+def _sample(workload: Callable[[], float], readings: list[memory.Reading]) -> float:
+    """One turn will do where no speed is compared. Memory is read between turns, while no clock runs."""
+    turns = []
+    for _ in range(_TURNS_IN_A_SAMPLE if _job.get("is_timed", True) else 1):
+        turns.append(_take_turn(workload))
+        readings.append(memory.reading(sum(calls for _, _, calls in turns)))
+    return _rate(turns)
+
+
+def _watched(workload: Callable[[], float]) -> list[memory.Reading]:
+    def call() -> None:
+        workload()
+        _held_figures.clear()  # they would be a leak of our own
+
+    _report_figures()
+    return memory.watch(call, **_job["watches"])
 
 
 def _samples_in_turns(workload: Callable[[], float]) -> list[float]:
@@ -134,20 +172,21 @@ def _samples_in_turns(workload: Callable[[], float]) -> list[float]:
     return samples
 
 
-def _take_turn(workload: Callable[[], float]) -> tuple[float, float]:
-    """How much it did, and in how many seconds. Every call counts, so one that stalls does too."""
-    amount = seconds = 0.0
+def _take_turn(workload: Callable[[], float]) -> tuple[float, float, int]:
+    """How much it did, in how many seconds and calls. Every call counts, so one that stalls does too."""
+    amount, seconds, calls = 0.0, 0.0, 0
     _wait_for_device()
     started = time.perf_counter()
     while seconds < _TURN_SECONDS:
         amount += float(workload())
+        calls += 1
         _wait_for_device()
         seconds = time.perf_counter() - started
-    return amount, seconds
+    return amount, seconds, calls
 
 
-def _rate(turns: list[tuple[float, float]]) -> float:
-    return sum(amount for amount, _ in turns) / sum(seconds for _, seconds in turns)
+def _rate(turns: list[tuple[float, float, int]]) -> float:
+    return sum(amount for amount, _, _ in turns) / sum(seconds for _, seconds, _ in turns)
 
 
 def _wait_for_device() -> None:
