@@ -7,6 +7,7 @@ from repro_workloads.checking import NotPromised, check_all
 from repro_workloads.generating import backends
 from repro_workloads.generating.checks import chosen
 from repro_workloads.generating.reference import load_reference
+from repro_workloads.generating.timing import measure_phases, measure_whole
 
 
 def main() -> None:
@@ -23,11 +24,8 @@ def main() -> None:
     if params["dtype"] == "float32":  # in half precision, two tokens often tie
         probe.record("tokens", first.tokens)
 
-    def generate() -> int:
-        rows = backend.answer(reference.prompts, params["new_tokens"], params["num_beams"], scored=False)
-        return sum(len(beams[0].tokens) for beams in rows)
-
-    probe.measure("tokens/s", generate)
+    # At tiny widths both phases are mostly Python, so figures of their own would say nothing of the model.
+    (measure_whole if params["scale"] == "tiny" else measure_phases)(backend, reference)
 
 
 if __name__ == "__main__":  # an engine's workers import this file too

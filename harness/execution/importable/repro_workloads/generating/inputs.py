@@ -27,9 +27,12 @@ class Prompt:
     videos: tuple[Any, ...] = ()
     """Each an array of frames."""
 
-    def with_other_pixels(self) -> Prompt:
-        pictures = tuple(picture(1000 + at, each.height, each.width) for at, each in enumerate(self.pictures))
-        return replace(self, pictures=pictures, videos=tuple(255 - each for each in self.videos))
+    def with_other_pixels(self, number: int = 0) -> Prompt:
+        """Each number gives others."""
+        seeded = enumerate(self.pictures, 1000 * (number + 1))
+        pictures = tuple(picture(seed, each.height, each.width) for seed, each in seeded)
+        videos = tuple(numpy.roll(255 - each, number) for each in self.videos)
+        return replace(self, pictures=pictures, videos=videos)
 
 
 def takes(loaded: Loaded, kind: str) -> bool:
@@ -37,7 +40,7 @@ def takes(loaded: Loaded, kind: str) -> bool:
     return kind == "text" or (loaded.processor is not None and (kind == "image" or has_videos))
 
 
-def prompt_of(tokenizer: Any, params: dict[str, Any], seed: int, row: int) -> Prompt:
+def prompt_of(tokenizer: Any, params: dict[str, Any], seed: object, row: int) -> Prompt:
     """Rows differ in length, so that a batch is padded, and in the number and sizes of their pictures."""
     text = text_of(tokenizer, max(2, params["prompt_tokens"] * (4 - row % 3) // 4), f"{seed} {row}")
     if params["inputs"] == "text":

@@ -31,6 +31,8 @@ class Backend(Protocol):
     """What it says that it runs in."""
     banned: Sequence[int]
     """Tokens that it was told never to say."""
+    model: Any
+    """The torch module that it runs, or None if that is in another process."""
 
     def answer(
         self, prompts: Sequence[Prompt], tokens: int, beams: int = 1, scored: bool = True

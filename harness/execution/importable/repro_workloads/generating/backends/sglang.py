@@ -16,6 +16,7 @@ from repro_workloads.generating.reference import Reference
 
 class Backend:
     banned: Sequence[int] = ()
+    model: Any = None
 
     def __init__(self, reference: Reference) -> None:
         params, architecture = reference.params, type(reference.model).__name__

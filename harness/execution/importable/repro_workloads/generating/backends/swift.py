@@ -27,7 +27,8 @@ class Backend:
         self._template = getattr(self._engine, "default_template", None) or self._engine.template
         if hasattr(self._template, "image_token_id"):  # the published one, where a stand-in may have another
             self._template.image_token_id = getattr(config, "image_token_id", self._template.image_token_id)
-        self.dtype = self._engine.model.get_input_embeddings().weight.dtype
+        self.model = self._engine.model
+        self.dtype = self.model.get_input_embeddings().weight.dtype
         self.banned: Sequence[int] = reference.special
         drop_own_taste(self._engine.generation_config)
         self._engine.generation_config.suppress_tokens = reference.special

@@ -15,7 +15,8 @@ from repro_workloads.generating.reference import Reference
 class Backend:
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
-        self.dtype = _dtype_of(reference.model)
+        self.model = reference.model
+        self.dtype = _dtype_of(self.model)
         self.banned: Sequence[int] = reference.special
         drop_own_taste(reference.model.generation_config)
 
