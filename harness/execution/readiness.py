@@ -1,5 +1,6 @@
 """Waiting until a job's server is ready, and only then letting its client start."""
 
+import json
 import math
 import threading
 import time
@@ -29,12 +30,13 @@ class Readiness(threading.Thread):
         while not (self.given_up.wait(pause) or self.shared_port):
             pause = min(1.1 * pause, 1)
             with suppress(psutil.Error, OSError, HTTPException):
-                if self._is_ready() and not self.given_up.is_set():
+                if (addresses := self._ready_addresses()) and not self.given_up.is_set():
                     self.time = time.monotonic()
-                    self._signal_file.touch()
+                    (partial := self._signal_file.with_suffix(".partial")).write_text(json.dumps(addresses))
+                    partial.replace(self._signal_file)
                     return
 
-    def _is_ready(self) -> bool:
+    def _ready_addresses(self) -> list[tuple[str, int]]:
         """Only a socket that the job itself holds is ever asked."""
         listeners = [each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN]
         job = {process.pid for process in psutil.Process(self._supervisor).children(recursive=True)}
@@ -46,13 +48,14 @@ class Readiness(threading.Thread):
         for each in listeners:
             if each.laddr and each.laddr.port in ports and each.pid not in job:
                 self.shared_port = each.laddr.port
-                return False
-        return bool(ours) and ports >= set(self._ports.stated) and all(_is_healthy(*each) for each in ours)
+                return []
+        addresses = sorted(({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(ip, ip), port) for ip, port in ours)
+        is_ready = ports >= set(self._ports.stated) and all(_is_healthy(*each) for each in addresses)
+        return addresses if is_ready else []
 
 
 def _is_healthy(host: str, port: int) -> bool:
-    loopback = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    connection = HTTPConnection(loopback, port, timeout=_ANSWER_SECONDS)
+    connection = HTTPConnection(host, port, timeout=_ANSWER_SECONDS)
     try:
         connection.request("GET", "/health", headers={"User-Agent": "mlrepro", "Connection": "close"})
         response = connection.getresponse()

@@ -128,7 +128,7 @@ def _resolve(
 
 def _script(bug: Bug, config: Config) -> Path | None:
     if config.workload:
-        return script_of(config.workload["name"])
+        return script_of(config.workload["name"], config.serve)
     return None if config.command else bug.folder / config.script.partition("::")[0]
 
 

@@ -30,7 +30,7 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 def script_path(request: ScriptRequest) -> Path:
     if workload := workload_of(request):
-        return script_of(workload.name)
+        return script_of(workload.name, request.serve)
     return Path(request.script.partition("::")[0]).absolute()
 
 

@@ -12,8 +12,9 @@ class NotPromised(Exception):
     """By this architecture or backend, or with these keys."""
 
 
-def check_all(checks: Mapping[str, Callable[..., str]], *subject: object) -> None:
-    """Each returns what is wrong with the subject, or nothing."""
+def check_all(checks: Mapping[str, Callable[..., str]], *subject: object) -> bool:
+    """Each returns what is wrong with the subject, or nothing. Returns whether none found a fault."""
+    holds = True
     for name, find_fault in checks.items():
         events.emit("expect", name=name)  # if `before` crashes in it, no side may skip it
         try:
@@ -21,4 +22,5 @@ def check_all(checks: Mapping[str, Callable[..., str]], *subject: object) -> Non
         except NotPromised as reason:
             probe.skip_check(name, str(reason))
         else:
-            probe.check(name, not fault, fault)
+            holds &= probe.check(name, not fault, fault)
+    return holds

@@ -8,6 +8,12 @@ from typing import Any
 _WORDS = ("one", "red", "cat", "sat", "by", "the", "old", "sea", "and", "saw", "two", "ships", "go", "north")
 
 
+def words(length: int, seed: object) -> str:
+    """Each is one token to most tokenizers."""
+    return " ".join(random.Random(str(seed)).choices(_WORDS, k=length))
+
+
 def text_of(tokenizer: Any, length: int, seed: object) -> str:
-    text = " ".join(random.Random(str(seed)).choices(_WORDS, k=length))
-    return str(tokenizer.decode(tokenizer(text, add_special_tokens=False)["input_ids"][:length]))
+    return str(
+        tokenizer.decode(tokenizer(words(length, seed), add_special_tokens=False)["input_ids"][:length])
+    )

@@ -1,0 +1,1 @@
+"""`generate` as the client of a server. Standard library only."""
