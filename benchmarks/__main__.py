@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import architectures, building, history, noise, overhead, sweeps
+from benchmarks import architectures, building, figures, history, noise, overhead, sweeps
 from benchmarks.timing import Figure
 from harness.errors import unknown
 from harness.execution.machine import this_machine
@@ -13,7 +13,7 @@ from harness.execution.machine import this_machine
 _ALL: tuple[Callable[[Path], Iterator[Figure]], ...] = (
     *(overhead.start_up, overhead.overhead, overhead.observer, building.build, building.second_side),
     *(sweeps.sweep, sweeps.growth, noise.noise, history.shifts, history.dashboard),
-    *(architectures.architectures, architectures.generate_sweep),
+    *(architectures.architectures, architectures.generate_sweep, figures.phases, figures.served),
 )
 BENCHMARKS = {each.__name__: each for each in _ALL}
 
