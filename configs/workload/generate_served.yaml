@@ -6,6 +6,7 @@ params:
   prompt_tokens: 24
   new_tokens: 16
   route: auto # chat, unless the server refuses it
+  reference: auto # the checkpoint that answers are held to: that of `model` if it is small, a folder, an id or none
   layers: 0 # of a --shrink at scale=dummy; 0 keeps them all
 allowed:
   concurrency: {min: 1, max: 1000}

@@ -55,7 +55,8 @@ def script_of(name: str, serve: str | None) -> Path:
 
 def as_workload(bug: Bug, workload: Workload, environment: Callable[[Sequence[str]], dict[str, Any]]) -> Bug:
     """The bug of `repro check WORKLOAD`, in which every key is a parameter."""
-    own = {"title": workload.name, "workload": {"name": workload.name}, "params": workload.params}
+    own: dict[str, Any] = {"title": workload.name, "workload": {"name": workload.name}}
+    own["params"] = workload.params
     if "serve" in bug.document:  # its packages, scale and backend are the server's, as for any client
         groups = bug.document["allowed"]
         own["defaults"] = [*bug.document["defaults"], {"model": workload.model}]

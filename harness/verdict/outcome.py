@@ -46,7 +46,7 @@ def judge_run(seen: Observation, config: Config, signature: Signature | None) ->
         expected = dict.fromkeys(
             (*config.checks, *(name for name in seen.begun if name not in seen.declined))
         )
-        on_server = () if config.workload else remarks_on_server(seen)  # a workload reads each answer itself
+        on_server = remarks_on_server(seen, client_tells_refusals=bool(config.workload))
         run = structs.replace(run, remarks=(*on_server, *_remarks_on_probe(seen)))
         missing = [Check(name, False, NOT_REPORTED) for name in expected if name not in checks]
         missing += [Check(f"writes {each}", False, NOT_REPORTED) for each in seen.not_written]

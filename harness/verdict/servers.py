@@ -45,9 +45,9 @@ def requests_not_handled(before: Observation, side: Observation) -> Iterator[Che
             yield Check(f"the server handles {path}", False, f"it answered {turned_away[0].status}")
 
 
-def remarks_on_server(seen: Observation) -> Iterator[str]:
+def remarks_on_server(seen: Observation, client_tells_refusals: bool) -> Iterator[str]:
     refused = (each for each in _answers(seen) if 400 <= each.status < 500 and not _is_health_check(each))
-    if answer := next(refused, None):
+    if not client_tells_refusals and (answer := next(refused, None)):
         yield f"the server answered {answer.status} to {answer.path}; if that is wrong, use `curl --fail`"
     servers = (process for process in seen.processes if process.is_server)
     caught = (each for process in servers for each in process.incidents if each.where == "caught")

@@ -55,6 +55,8 @@ class Handler(BaseHTTPRequestHandler):
                 yield 0, {"error": {"message": "the engine is dead"}}
                 return
             word, logprob = f" w{seed + at}", -3 if is_mixed else -1
+            word = "" if "empty" in QUIRKS else "!" if "nonsense" in QUIRKS else word
+            logprob = None if "nan" in QUIRKS else logprob
             choice = {"delta": {"content": word}} if is_chat else {"text": word}
             if asked.get("logprobs"):
                 of_chat = {"content": [{"token": word, "logprob": logprob}]}

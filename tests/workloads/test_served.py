@@ -25,15 +25,18 @@ def failed(side):
 
 @pytest.mark.slow
 def test_refusing_what_failed_or_answering_wrongly_is_no_fix(lab):
-    result = check(lab, "crashes", "none", "strict", "no-chat", "mixes", "breaks")
+    result = check(lab, "crashes", "none", "strict", "no-chat", "mixes", "breaks", "empty", "nonsense", "nan")
     assert result.comparison["signature"]["type"] == "ZeroDivisionError"
-    assert list(result.verdicts.values()) == ["fixed", *["masked"] * 4]
-    _, sound, strict, no_chat, mixes, breaks = result.sides.values()
+    assert list(result.verdicts.values()) == ["fixed", *["masked"] * 7]
+    _, sound, strict, no_chat, mixes, breaks, empty, nonsense, nan = result.sides.values()
     assert "it takes ignore_eos" in failed(strict)
     assert "it answers at /v1/chat/completions" in failed(no_chat)
     assert "at -1.00 alone" in failed(mixes)[AMONG]
     assert "the engine is dead" in failed(breaks)[AMONG]
-    assert any('skipped "the answers are right"' in note for note in result.comparison["notes"])
+    assert "it is empty" in failed(empty).values()
+    assert "'!!!!'" in failed(nonsense)["the answers hold words"]
+    assert "not finite" in failed(nan)["it takes logprobs"]
+    assert any('skipped "the answers follow the model"' in note for note in result.comparison["notes"])
 
     figures = {each["name"]: each["value"] for each in sound["figures"]}
     assert sound["throughput"]["unit"] == "tokens/s"

@@ -93,4 +93,4 @@ def test_an_answer_that_is_not_whole(rest, fault):
 
 
 def test_an_empty_answer_is_not_whole():
-    assert answer((1, chunk("", "stop", role="assistant")), (1, DONE)).fault == "it is empty"
+    assert answer((1, chunk("", "length", role="assistant")), (1, usage(6)), (1, DONE)).fault == "it is empty"

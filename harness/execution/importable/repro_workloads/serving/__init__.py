@@ -1,1 +1,1 @@
-"""`generate` as the client of a server. Standard library only."""
+"""`generate` as the client of a server. Standard library only, but for the optional reference."""

@@ -48,7 +48,7 @@ class Answer:
             return f"the stream broke off after {len(self.chunks)} chunks"
         if self.finish_reason in ("abort", "error"):
             return f"it finished with {self.finish_reason!r}"
-        if not self.chunks and not self.usage:
+        if not self.chunks:
             return "it is empty"
         count = len(self.chunks) if self.usage is None else self.usage
         if count > self.asked or (self.finish_reason == "length" and self.tokens != self.asked):

@@ -6,6 +6,7 @@ an option that `before` took, or failed in.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ import repro_probe as probe
 from repro_workloads.checking import NotPromised, check_all
 from repro_workloads.serving.answers import Answer
 from repro_workloads.serving.client import ROUTES, Client
+from repro_workloads.serving.reference import departure, load_reference
 
 WHOLE = "every answer is whole"
 
@@ -23,6 +25,7 @@ _REFUSED = (400, 422, *_NOT_OFFERED)
 _COMPARED = 8
 _MOST_ROUNDING = 0.5  # of a log-probability; bfloat16 holds a large logit to an eighth
 _FIRST_WORDS = 3
+_READ, _READ_TOKENS = 4, 32
 
 
 def choose_route(client: Client, routes: Sequence[str]) -> bool:
@@ -46,19 +49,51 @@ def choose_route(client: Client, routes: Sequence[str]) -> bool:
     return not answers[-1].fault
 
 
-def check_server(client: Client) -> bool:
+def check_server(client: Client, reference: str) -> bool:
     """Returns whether all held."""
     checks = {f"it takes {name}": partial(_takes, name, value) for name, value in _OPTIONS.items()}
     scored: dict[str, Any] = {}
+    checks["it takes logprobs"] = partial(_scores, scored)
     if client.concurrency > 1:
-        checks["it takes logprobs"] = partial(_scores, scored)
         checks["an answer alone equals the answer among others"] = partial(_alone_equals_among, scored)
-    return check_all(checks, client)
+    return check_all(checks, client) and _check_texts(client, reference)
 
 
 def first_fault(answers: Sequence[Answer]) -> str:
     faults = [each.fault for each in answers if each.fault]
     return f"{len(faults)} of {len(answers)} are not; the first: {faults[0]}" if faults else ""
+
+
+def _check_texts(client: Client, reference: str) -> bool:
+    """Of answers under load: against the model if it can be had, or else for the plainest nonsense."""
+    prompts = client.prompts(max(_READ, client.concurrency))
+    answers = client.ask_all(prompts)
+    if not probe.check(WHOLE, not first_fault(answers), first_fault(answers)):
+        return False
+    texts = {prompts[row]: answers[row].text for row in _spread(_READ, len(prompts))}
+    faults: list[str] = []
+
+    def follow_the_model() -> str:
+        if reference == "none":
+            raise NotPromised("reference=none")
+        is_asked_for = reference != "auto"
+        loaded = load_reference(reference if is_asked_for else client.model.partition("@")[0], is_asked_for)
+        is_chat, tokens = client.route == "chat", min(client.new_tokens, _READ_TOKENS)
+        faults.extend(departure(loaded, prompt, is_chat, text, tokens) for prompt, text in texts.items())
+        found = [each for each in faults if each]
+        # Where two tokens fit a text, the wrong one may have been followed.
+        return f"{len(found)} of {_READ} do not: {found[0]}" if len(found) > 1 else ""
+
+    def hold_words() -> str:
+        bare = [each for each in texts.values() if not any(map(str.isalnum, each))]
+        return f"none does; the first is {bare[0][:60]!r}" if len(bare) == _READ else ""
+
+    holds = check_all({"the answers follow the model": follow_the_model})
+    return holds if faults else check_all({"the answers hold words": hold_words})
+
+
+def _spread(how_many: int, among: int) -> list[int]:
+    return [among * at // how_many for at in range(how_many)]
 
 
 def _unless_refused(answer: Answer) -> str:
@@ -79,6 +114,8 @@ def _scores(options: dict[str, Any], client: Client) -> str:
     if not (_unless_refused(answer) or answer.logprobs):
         raise NotPromised("it sent none")
     options |= asked
+    if not all(math.isfinite(logprob) for _, logprob in answer.logprobs):
+        return f"some are not finite: {answer.logprobs}"
     return answer.fault
 
 
@@ -86,7 +123,7 @@ def _alone_equals_among(options: dict[str, Any], client: Client) -> str:
     """Among others first, or a prefix cache would spare them their prefill."""
     prompts = client.prompts(max(_COMPARED, client.concurrency))
     among = client.ask_all(prompts, **options)
-    rows = [len(prompts) * at // _COMPARED for at in range(_COMPARED)]
+    rows = _spread(_COMPARED, len(prompts))
     alone = [client.ask(prompts[row], **options) for row in rows]
     if fault := first_fault([*among, *alone]):
         return f"answers must be whole, and {fault}"

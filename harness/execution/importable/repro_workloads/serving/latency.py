@@ -33,5 +33,6 @@ def _pace(answer: Answer, unit: str) -> float:
     if total > len(answer.chunks):  # the last tokens may have no text
         ended = max(ended, answer.finished or 0)
     # No server says how many the first holds: as many as the others, unless its text is too short for that.
-    in_first = min(total // (len(answer.chunks) + answer.blanks), round(total * len(first) / len(answer.text)))
+    in_each = total // (len(answer.chunks) + answer.blanks)
+    in_first = min(in_each, round(total * len(first) / len(answer.text)))
     return (ended - began) / max(1, total - max(1, in_first))

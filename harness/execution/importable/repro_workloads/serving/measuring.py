@@ -17,6 +17,7 @@ def measure_server(
     requests: int = 2,
     model: str = "auto",
     route: str = "auto",
+    reference: str = "auto",
 ) -> None:
     address = server_address()
     model = first_model(address) if model == "auto" else model
@@ -25,26 +26,22 @@ def measure_server(
     if not choose_route(client, list(ROUTES) if route == "auto" else [route]):
         return
     lone = client.ask(prompt)
-    if not check_server(client):
+    if not probe.check(WHOLE, not lone.fault, lone.fault):
         return
-    answers = [lone, *client.ask_all(client.prompts(concurrency))]
-    if not first_fault(answers):
-        probe.record("answer", lone.text)
-        probe.skip_check("the answers are right", "a client has no model to hold them to")
-        unit = "token" if all(each.tokens for each in answers[1:]) else "chunk"
-        answers += _measure(client, concurrency * requests, unit)
-    probe.check(WHOLE, not first_fault(answers), first_fault(answers))
+    probe.record("answer", lone.text)
+    if check_server(client, reference):
+        _measure(client, concurrency * requests)
 
 
-def _measure(client: Client, in_round: int, unit: str) -> list[Answer]:
+def _measure(client: Client, in_round: int) -> None:
     answers: list[Answer] = []
+    unit = "token" if all(each.tokens for each in client.ask_all(client.prompts(2))) else "chunk"
 
     def load() -> int:
         answers.extend(client.ask_all(client.prompts(in_round)))
         return sum(count(each, unit) for each in answers[-in_round:])
 
     probe.measure(f"{unit}s/s", load)
-    if not first_fault(answers):
+    if probe.check(WHOLE, not first_fault(answers), first_fault(answers)):
         for name, seconds in latencies(answers[in_round:], unit).items():  # the first round warms up
             probe.figure(name, 1000 * seconds, "ms")
-    return answers
