@@ -1,5 +1,5 @@
 # What `repro check generate --serve …` runs. Each key under `params` can be overridden and swept, and so can `model`.
-model: auto # the name to ask the server for; auto is the first that it lists
+model: auto # the name to ask the server for; auto is the one that it lists
 params:
   concurrency: 1 # requests in flight
   requests: 2 # in a timed round, times `concurrency`

@@ -44,6 +44,21 @@ FAULTS_OF_BACKENDS = {
     ),
     "sglang==0.5.5.post3": ("sglang/srt/models/qwen2.py", "base=rope_theta,", "base=2 * rope_theta,"),
 }
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FAULTS_OF_SERVERS = {
+    "transformers": (
+        *("transformers[serving]==4.57.6", "transformers serve", ["concurrency=1"]),
+        "transformers/commands/serving.py",
+        "add_generation_prompt=True,\n",
+        "add_generation_prompt=False,\n",
+    ),
+    "vllm": (
+        *("vllm==0.11.0", f"vllm serve {SMOL}", ["concurrency=4", "backend=vllm"]),
+        "vllm/model_executor/models/llama.py",
+        "base=self.rope_theta,",
+        "base=self.rope_theta / 100,",
+    ),
+}
 
 
 def check(tmp_path, *keys, **options):
@@ -119,6 +134,28 @@ def test_a_fault_in_a_backend_is_found(tmp_path, monkeypatch, release):
 def test_what_a_backend_cannot_run_is_skipped(tmp_path, keys, reason):
     [found] = check(tmp_path, *keys.split(), before="transformers==4.57.1")
     assert (found.sides["before"].outcome, reason in found.sides["before"].failure) == ("skipped", True)
+
+
+@slower
+def test_at_scale_dummy_prefill_and_decode_have_figures_of_their_own(tmp_path):
+    [found] = check(tmp_path, f"model={SMOL}", "scale=dummy", "layers=2", before=RELEASE)
+    before = found.sides["before"]
+    prefill, decode = before.figures
+    assert (prefill.name, decode.name, before.throughput.unit) == ("prefill", "decode", "tokens/s")
+    assert prefill.value > decode.value
+
+
+@slower
+@pytest.mark.parametrize("backend", FAULTS_OF_SERVERS)
+def test_a_server_that_answers_wrongly_is_found(tmp_path, monkeypatch, backend):
+    monkeypatch.chdir(tmp_path)
+    release, command, keys, *fault = FAULTS_OF_SERVERS[backend]
+    (tmp_path / "fault.patch").write_text(patch_of(tmp_path, release, *fault, *keys[1:]))
+    options = {"serve": f"{command} --port $PORT", "shrink": SMOL, "requirements": ["torch==2.8.0", "pillow"]}
+    [found] = check(tmp_path, *keys, f"model={SMOL}", before=release, after="fault.patch", **options)
+    before, after = found.sides.values()
+    assert (before.outcome, len(before.figures)) == ("pass", 4), before.failure
+    assert (after.verdict, after.failed_checks[0].name) == ("regressed", "the answers follow the model")
 
 
 @slower

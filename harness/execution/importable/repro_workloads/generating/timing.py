@@ -31,7 +31,7 @@ def measure_phases(backend: Backend, reference: Reference) -> None:
     def generate() -> float:
         started = time.perf_counter()
         calls.append(phases := time_phases(backend, reference, new_prompts(reference, len(calls))))
-        written = reference.params["batch_size"] + phases.get("decode", (0, 0))[0]
+        written: int = reference.params["batch_size"] + phases.get("decode", (0, 0))[0]
         # The probe divides by the time of this call, in which an engine's extra requests must not count.
         return written * (time.perf_counter() - started) / sum(seconds for _, seconds in phases.values())
 

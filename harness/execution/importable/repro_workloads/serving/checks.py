@@ -103,14 +103,14 @@ def _unless_refused(answer: Answer) -> str:
 
 
 def _takes(name: str, value: object, client: Client) -> str:
-    fault = _unless_refused(client.ask(*client.prompts(1), **{name: value}))
+    fault = _unless_refused(client.ask(client.prompts(1)[0], **{name: value}))
     client.options[name] = value
     return fault
 
 
 def _scores(options: dict[str, Any], client: Client) -> str:
     asked = {"logprobs": True, "top_logprobs": 1} if client.route == "chat" else {"logprobs": 1}
-    answer = client.ask(*client.prompts(1), **asked)
+    answer = client.ask(client.prompts(1)[0], **asked)
     if not (_unless_refused(answer) or answer.logprobs):
         raise NotPromised("it sent none")
     options |= asked

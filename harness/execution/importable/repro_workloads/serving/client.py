@@ -69,10 +69,13 @@ def server_address() -> tuple[str, int]:
     return host, port
 
 
-def first_model(address: tuple[str, int]) -> str:
+def only_model(address: tuple[str, int]) -> str:
     with suppress(OSError, HTTPException, ValueError, TypeError, LookupError):
         _, lines = _exchange(address, "/v1/models")
-        return str(json.loads(b"".join(line for _, line in lines))["data"][0]["id"])
+        names = [str(each["id"]) for each in json.loads(b"".join(line for _, line in lines))["data"]]
+        if len(names) > 1:  # `transformers serve` would download whichever is asked for
+            probe.skip(f"the server lists {len(names)} models, such as {names[0]}; give model=NAME")
+        return names[0]
     return "default"  # a server of one model may take any name, and another will say that it does not
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import repro_probe as probe
 from repro_workloads.serving.answers import Answer
 from repro_workloads.serving.checks import WHOLE, check_server, choose_route, first_fault
-from repro_workloads.serving.client import ROUTES, Client, first_model, server_address
+from repro_workloads.serving.client import ROUTES, Client, only_model, server_address
 from repro_workloads.serving.latency import count, latencies
 
 
@@ -20,7 +20,7 @@ def measure_server(
     reference: str = "auto",
 ) -> None:
     address = server_address()
-    model = first_model(address) if model == "auto" else model
+    model = only_model(address) if model == "auto" else model
     client = Client(address, model, concurrency, prompt_tokens, new_tokens)
     [prompt] = client.prompts(1)  # drawn first, so that it is the same whatever a side offers
     if not choose_route(client, list(ROUTES) if route == "auto" else [route]):
