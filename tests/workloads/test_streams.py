@@ -85,7 +85,7 @@ def test_an_answer_that_is_not_streamed_has_no_pace():
         ([b"data: [1]\n", DONE], "[1]"),
         ([chunk(finish_reason="abort"), DONE], "abort"),
         ([chunk(finish_reason="length"), usage(2)], "2 tokens, where 6"),
-        ([chunk("a")] * 6 + [DONE], "7 tokens, where 6"),
+        ([chunk("a")] * 7 + [DONE], "7 tokens, where 6"),
     ],
 )
 def test_an_answer_that_is_not_whole(rest, fault):

@@ -50,7 +50,7 @@ class Answer:
             return f"it finished with {self.finish_reason!r}"
         if not self.chunks:
             return "it is empty"
-        count = len(self.chunks) if self.usage is None else self.usage
+        count = self.usage or len(self.chunks) - 1  # `transformers serve` may send its last token in two
         if count > self.asked or (self.finish_reason == "length" and self.tokens != self.asked):
             return f"it has {count} tokens, where {self.asked} were asked for"
         return ""

@@ -35,7 +35,7 @@ def measure_server(
 
 def _measure(client: Client, in_round: int) -> None:
     answers: list[Answer] = []
-    unit = "token" if all(each.tokens for each in client.ask_all(client.prompts(2))) else "chunk"
+    unit = "token" if all(each.tokens for each in client.ask_all(client.prompts(4))) else "chunk"
 
     def load() -> int:
         answers.extend(client.ask_all(client.prompts(in_round)))
