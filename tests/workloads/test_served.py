@@ -57,8 +57,10 @@ def test_it_can_be_saved_as_a_bug_and_needs_no_port_of_ours(lab):
         port = free.getsockname()[1]
     words = ("generate", "--serve", f"port={port}; python server.py $port", "--save", "mine")
     assert check(lab, "breaks", "none", words=words).verdicts == {"after": "fixed"}
-    again = lab.repro("run", "mine", "concurrency=1", "--side=before", "--json")
-    assert again.sides["before"]["outcome"] == "pass"
+    # One request at a time does not break it, but a reference that is asked for must be there.
+    again = lab.repro("run", "mine", "concurrency=1", "reference=nowhere", "--side=before", "--json")
+    assert again.sides["before"]["error"]["message"].startswith("reference=nowhere: ")
+    assert again.sides["before"]["outcome"] == "skipped"
 
 
 @pytest.mark.slow

@@ -74,10 +74,7 @@ def _check_texts(client: Client, reference: str) -> bool:
     faults: list[str] = []
 
     def follow_the_model() -> str:
-        if reference == "none":
-            raise NotPromised("reference=none")
-        is_asked_for = reference != "auto"
-        loaded = load_reference(reference if is_asked_for else client.model.partition("@")[0], is_asked_for)
+        loaded = load_reference(reference, client.model)
         is_chat, tokens = client.route == "chat", min(client.new_tokens, _READ_TOKENS)
         faults.extend(departure(loaded, prompt, is_chat, text, tokens) for prompt, text in texts.items())
         found = [each for each in faults if each]

@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import repro_probe as probe
 from repro_observer import events, models
 from repro_workloads.checking import NotPromised
 
-_MOST_BYTES = 2 << 30
+_MOST_BYTES = 2e9
 _LIKELIEST = 5  # rounding and a server's own penalties reorder the first few
 _UNSENT = re.compile("\ufffd|</?think>")  # part of a character, and what a reasoning parser takes out
 
 
-def load_reference(name: str, is_asked_for: bool) -> Any:
-    """Nothing is downloaded: the server has fetched what it serves."""
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise NotPromised("this side lacks torch or transformers")
-    folder = _folder_of(name)
-    size = sum(each.stat().st_size for each in folder.iterdir())
-    if size > _MOST_BYTES and not is_asked_for:
-        raise NotPromised(f"it has {size / 1e9:.0f} GB; to load it all the same, give reference={name}")
+def load_reference(reference: str, served: str) -> Any:
+    """Without one that was asked for by name, the run cannot tell."""
+    if reference == "none":
+        raise NotPromised("reference=none")
+    if reference == "auto":
+        return _loaded(served.partition("@")[0], _MOST_BYTES)
     try:
-        from repro_models.loading import load
-
-        return load(folder)
-    except Exception as error:  # a server may know more architectures and formats
-        raise NotPromised(f"transformers cannot load {name}: {error!r}") from None
+        return _loaded(reference, math.inf)
+    except NotPromised as reason:
+        probe.skip(f"reference={reference}: {reason}")
 
 
 def departure(loaded: Any, prompt: str, is_chat: bool, text: str, tokens: int) -> str:
@@ -66,6 +64,22 @@ def departure(loaded: Any, prompt: str, is_chat: bool, text: str, tokens: int) -
     options = {"max_new_tokens": tokens, "do_sample": False, "num_beams": 1, "logits_processor": [lead]}
     loaded.model.generate(input_ids=ids, attention_mask=torch.ones_like(ids), **options)
     return faults[0] if faults else ""
+
+
+def _loaded(name: str, most_bytes: float) -> Any:
+    """Nothing is downloaded: the server has fetched what it serves."""
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise NotPromised("this side lacks torch or transformers")
+    folder = _folder_of(name)
+    size = sum(each.stat().st_size for each in folder.iterdir())
+    if size > most_bytes:
+        raise NotPromised(f"it has {size / 1e9:.0f} GB; to load it all the same, give reference={name}")
+    try:
+        from repro_models.loading import load
+
+        return load(folder)
+    except Exception as error:  # a server may know more architectures and formats
+        raise NotPromised(f"transformers cannot load {name}: {error!r}") from None
 
 
 def _folder_of(name: str) -> Path:
