@@ -58,7 +58,7 @@ def doubt_about_work(before: Sequence[Run], side: Sequence[Run], outputs: Sequen
 def _in_before(ailment: Ailment, before: Sequence[Run], is_alone: bool) -> Finding:
     """Slow and large have no measure of their own, so there the report is taken at its word."""
     if ailment == "slow" and not any(run.throughput for run in before):
-        return Finding("unknown", "slowness is looked for in the workload of probe.measure, and none ran")
+        return Finding("unknown", "nothing was timed, so call probe.measure, or give fork=false")
     if ailment != "leak":
         return (
             Finding("unknown", "this bug shows only against another side") if is_alone else Finding("present")
