@@ -38,7 +38,7 @@ from harness.model import (
 )
 from harness.redaction import Secrets
 from harness.running.attempt import Attempt
-from harness.running.company import may_share_a_gpu
+from harness.running.company import may_have_company
 from harness.running.runner import Neighbours, Runner
 from harness.running.timing import Round, plan_timing, run_round
 from harness.schedule import Planned, plan
@@ -99,7 +99,7 @@ def _hold(
     scenario: Scenario, session: Session, placement: Placement, neighbours: Neighbours, held: ExitStack
 ) -> tuple[Devices, SharedGpu | None]:
     inventory, max_wait = session.inventory, scenario.config.timeout
-    if placement.gpus == 1 and neighbours.seats > 1 and may_share_a_gpu(scenario):
+    if placement.gpus == 1 and neighbours.seats > 1 and may_have_company(scenario):
         shared = held.enter_context(neighbours.gpus.join(inventory, neighbours.seats, max_wait))
         return replace(shared.devices, is_crowded=not scenario.timing_budget), shared
     return held.enter_context(hold(placement, inventory, max_wait)), None

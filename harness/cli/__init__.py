@@ -55,7 +55,7 @@ def main() -> None:
     except click.ClickException as error:
         _stop(f"repro: {error.format_message()}", 2)
     except (click.Abort, CancelledError):
-        _stop("repro: interrupted; the runs that had ended are recorded", INTERRUPTED)
+        _stop("repro: interrupted; the runs that had been judged are recorded", INTERRUPTED)
     except (InputError, SetupError, OSError) as error:
         _stop(f"repro: {error}", 2 if isinstance(error, InputError) else 3)
     except Exception:

@@ -54,15 +54,15 @@ def named_ports(config: Config, code: str) -> NamedPorts:
     server, code = config.serve or "", _PROXY.sub("", code)
     rendezvous = _found(_RENDEZVOUS, code)
     stated = _found(_SERVED, server)
-    served = _found(_SERVED, code) if config.uses_shell else set()
-    called = _found(_CALLED, code) - rendezvous if config.uses_shell else set()
+    served = _found(_SERVED, code)
+    called = _found(_CALLED, code) - rendezvous
     names_own_port = re.search(r"\$\{?PORT\b", server) is not None and "PORT=" not in server.replace(
         "_PORT", ""
     )
     defaults = set(_SERVERS_DEFAULTS if server and not (stated or names_own_port) else ())
     launchers = {port for pattern, port in _DEFAULTS.items() if re.search(pattern, code)}
     # A job that starts no server may mean one of the user's. A script's port may be an unused default.
-    starts_server = bool(server) or IN_BACKGROUND.search(code) is not None
+    starts_server = bool(server) or (config.uses_shell and IN_BACKGROUND.search(code) is not None)
     must_be_free = {*(rendezvous if config.uses_shell else ()), *(served | called if starts_server else ())}
     return NamedPorts(
         stated=tuple(stated),

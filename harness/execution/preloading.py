@@ -139,6 +139,7 @@ class Pool:
         self._imported: dict[Startup, set[str]] = {}
         self._failed: set[Startup] = set()
         self._lock = threading.Lock()
+        self._most_idle = _MAX_IDLE
 
     @contextmanager
     def take(
@@ -167,6 +168,7 @@ class Pool:
 
     def close(self) -> None:
         with self._lock:
+            self._most_idle = 0  # other threads may still put one back
             while self._idle:
                 self._idle.pop().close()
 
@@ -198,5 +200,5 @@ class Pool:
             return
         with self._lock:
             self._idle.append(preloader)
-            if len(self._idle) > _MAX_IDLE:
+            if len(self._idle) > self._most_idle:
                 self._idle.pop(0).close()

@@ -11,13 +11,14 @@ from harness.execution.placement import Devices
 from harness.model import Gpu
 
 _ROOM = 0.8  # of the memory
+_SITTINGS = 4
 
 
 class SharedGpu:
     def __init__(self, gpu: Gpu, by_uuid: bool, held: ExitStack) -> None:
         self.devices = Devices((gpu,), by_uuid=by_uuid)
         self.held = held
-        self.members = 1
+        self.members = self.members_ever = 1
         self._gpu = gpu
         self._waiting: deque[object] = deque()
         self._running: dict[object, float] = {}
@@ -50,10 +51,12 @@ class SharedGpu:
                 del self._running[me]
                 self._changed.notify_all()
 
-    def has_foreign_work(self) -> bool:
-        """It shows only while none of our runs is there."""
+    def has_a_seat(self, seats: int) -> bool:
+        """Other people's work shows only while none of ours is there, so now and then it must be let go."""
+        if self.members >= seats or self.members_ever >= _SITTINGS * seats:
+            return False
         with self._changed:
-            return not self._running and is_busy(self._gpu)
+            return bool(self._running) or not is_busy(self._gpu)
 
 
 class SharedGpus:
@@ -69,8 +72,9 @@ class SharedGpus:
         def take_a_seat(reserved: set[str]) -> bool:
             with self._lock:
                 for uuid, shared in sorted(self._held.items(), key=lambda each: each[1].members):
-                    if shared.members < seats and uuid not in reserved and not shared.has_foreign_work():
+                    if uuid not in reserved and shared.has_a_seat(seats):
                         shared.members += 1
+                        shared.members_ever += 1
                         joined.append(uuid)
                         return True
             return False

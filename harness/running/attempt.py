@@ -52,10 +52,11 @@ def attempt(job: Job, planned: Planned, name: str, session: Session) -> Attempt:
         found.notes.append(
             f"{planned.side.name} left {', '.join(left[:3])} beside the script, and later runs see it"
         )
-    # A forked run has no imports to do, and some sides may be forked where others are not.
-    is_timed_by_wall = job.scenario.is_timed_by_wall and not job.startup.preload
-    if is_timed_by_wall and not seen.throughput and found.at_first_sight(job).outcome == "pass":
-        seen.throughput = Throughput("runs/s", (1 / seen.seconds,), "wall time")
+    if job.scenario.is_timed_by_wall and not seen.throughput and found.at_first_sight(job).outcome == "pass":
+        if job.startup.preload:  # a forked run has no imports to do, and not every side may be forked
+            found.notes.append("it measures nothing itself; to compare its wall time, give fork=false")
+        else:
+            seen.throughput = Throughput("runs/s", (1 / seen.seconds,), "wall time")
     return found
 
 

@@ -6,12 +6,16 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from harness.execution.ports import named_ports
-from harness.model import Judgement, Scenario, Side
+from harness.model import BEFORE, Judgement, Scenario, Side
 
 _MARGIN = 2  # cells differ, and a peak can fall between two looks
 _LEAST_BYTES = 1 << 30  # a CUDA context alone takes half of this
-_SCARCITY = re.compile(r"(?i)memory|alloc|cublas|cudnn|cusolver|nccl|busy|in use|unavailable|timed? ?out")
-_OUTSIDE_PATH = re.compile(r"""[\s"'=]/\w|__file__|argv\[0\]|sys\.path\[0\]""")
+_SCARCITY = re.compile(
+    r"(?i)out of memory|free memory|alloc\w*[ _]fail|(?:cannot|can't|failed to|unable to) allocate"
+    r"|CU\w+_STATUS_(?:NOT_INITIALIZED|INTERNAL_ERROR)|busy or unavailable|already in use"
+)
+_OUTSIDE_PATH = re.compile(r"""[\s"'=>]/\w|__file__|argv\[0\]|sys\.path\[0\]""")
+_REACHES_OUT = re.compile(r"\b(?:subprocess|socket|os\.system|shared_memory)\b")
 
 
 def can_be_alive_together(scenario: Scenario) -> bool:
@@ -19,25 +23,30 @@ def can_be_alive_together(scenario: Scenario) -> bool:
     return not (scenario.config.uses_shell or named_ports(scenario.config, scenario.code).fixed)
 
 
-def may_share_a_gpu(scenario: Scenario) -> bool:
-    """It is small, and its verdict does not depend on time or memory."""
+def may_have_company(scenario: Scenario) -> bool:
+    """It is small, and its verdict depends on no time, memory, chance or file that others could touch."""
     config = scenario.config
-    is_about_resources = (
-        config.looks_for_hang or config.ailment or (config.signature and config.signature.outcome)
+    configs = [scenario.config_of(side, control) for side in scenario.sides for control in (False, True)]
+    settings = repr([(each.job_parameters, each.variables) for each in configs])
+    return not (
+        config.model_scale != "tiny"
+        or config.looks_for_hang
+        or config.ailment
+        or (config.signature and config.signature.outcome)
+        or config.max_slowdown is not None
+        or config.max_memory is not None
+        or config.repeats > 1
+        or _OUTSIDE_PATH.search(scenario.code + settings)
     )
-    is_gated = scenario.timing_budget == math.inf or config.max_memory is not None
-    return config.model_scale == "tiny" and not (is_about_resources or is_gated)
 
 
 def may_run_side_by_side(scenario: Scenario) -> bool:
-    """Each side has folders of its own, but they could meet in a file that lies outside them."""
-    configs = [scenario.config_of(side, control) for side in scenario.sides for control in (False, True)]
-    settings = repr([(config.job_parameters, config.variables) for config in configs])
+    """Sides that met would be judged by each other's work."""
     return (
-        may_share_a_gpu(scenario)
+        may_have_company(scenario)
         and can_be_alive_together(scenario)
         and not scenario.is_timed_by_wall
-        and not _OUTSIDE_PATH.search(scenario.code + settings)
+        and not _REACHES_OUT.search(scenario.code)
     )
 
 
@@ -58,15 +67,17 @@ class Experience:
         return max(_MARGIN * self._peaks.get((scenario.bug, side.name), math.inf), _LEAST_BYTES)
 
     def believes(self, scenario: Scenario, side: Side, run: Judgement) -> bool:
-        """Of a run that had company. A failure that the others caused would make any side look like a fix."""
-        if run.outcome == "pass":
-            return True
-        said = [str(run.error), *(check.detail for check in run.failed_checks)]
-        if run.outcome not in ("crash", "wrong") or any(map(_SCARCITY.search, said)):
+        """Of a run that had company. Either doubt is settled so that it cannot make a side `fixed`.
+
+        A fix's failure counts, as it may be rare and not come again. That of `before` must be known.
+        """
+        said = [run.error.message if run.error else "", *(check.detail for check in run.failed_checks)]
+        if run.outcome == "oom" or any(map(_SCARCITY.search, said)):
             return False
+        if run.outcome == "pass" or side.name != BEFORE:
+            return True
         is_stated = run.reproduced and scenario.config.signature is not None
-        is_known_mask = run.outcome == "wrong" and side.expect == "masked"
-        return is_stated or is_known_mask or _failure(scenario, side, run) in self._failures
+        return is_stated or _failure(scenario, side, run) in self._failures
 
 
 def _failure(scenario: Scenario, side: Side, run: Judgement) -> Hashable:

@@ -31,25 +31,34 @@ def compare_speed(pairs: Sequence[tuple[float, float]]) -> Speed | None:
     """Each pair is a sample of the throughput of `before` and of the side, taken next to each other.
 
     The mean is trimmed (Tukey and McLaughlin), as a noisy neighbour spoils a few pairs badly. So does a
-    side that stalls now and then. Where the plain mean is far from the trimmed one, it decides.
+    side that stalls now and then. Where all the time taken tells another story, that decides.
     """
     logs = [math.log(side / before) for before, side in pairs]
     if len(logs) < MIN_PAIRS:
         return Speed("unknown", math.exp(fmean(logs)), None, len(logs)) if logs else None
-    trimmed = _finding(logs, _TRIMMED)
-    is_far = abs(math.exp(fmean(logs)) - 1) >= _SAME_WITHIN
-    return _finding(logs, _UNTRIMMED) if trimmed.change == "same" and is_far else trimmed
+    low, high = map(math.exp, _interval_of_mean(logs, _TRIMMED))
+    trimmed = _finding(math.sqrt(low * high), low, high, len(pairs))
+    usual_time = fmean(1 / before for before, _ in pairs)
+    times = [1 + (1 / side - 1 / before) / usual_time for before, side in pairs]
+    if abs(math.log(trimmed.ratio * fmean(times))) < _SAME_WITHIN:
+        return trimmed
+    shortest, longest = _interval_of_mean(times, _UNTRIMMED)
+    shortest = max(shortest, fmean(times) / 100)  # the interval does not know that times are positive
+    return _finding(1 / fmean(times), 1 / longest, 1 / shortest, len(pairs))
 
 
-def _finding(logs: Sequence[float], cut: float) -> Speed:
+def _interval_of_mean(values: Sequence[float], cut: float) -> tuple[float, float]:
     from scipy.stats import mstats  # slow to import
 
-    low, high = map(math.exp, mstats.trimmed_mean_ci(logs, (cut, cut), alpha=1 - CONFIDENCE))
-    ratio = math.sqrt(low * high)
+    low, high = mstats.trimmed_mean_ci(values, (cut, cut), alpha=1 - CONFIDENCE)
+    return float(low), float(high)
+
+
+def _finding(ratio: float, low: float, high: float, pairs: int) -> Speed:
     if abs(ratio - 1) >= MIN_EFFECT and not low <= 1 <= high:
-        return Speed("faster" if ratio > 1 else "slower", ratio, (low, high), len(logs))
+        return Speed("faster" if ratio > 1 else "slower", ratio, (low, high), pairs)
     same = max(1 - low, high - 1) < _SAME_WITHIN
-    return Speed("same" if same else "unknown", ratio, (low, high), len(logs))
+    return Speed("same" if same else "unknown", ratio, (low, high), pairs)
 
 
 def is_precise(speed: Speed | None, max_slowdown: float | None = None) -> bool:

@@ -64,10 +64,10 @@ def test_cells_share_a_gpu_within_twice_the_peak_of_one_that_was_alone(lab, giga
     assert fit == 1 or set(own[1:]) == {(None, False)}
 
 
-@pytest.mark.parametrize("word", ["timing_seconds=1", "max_memory=10"])
-def test_runs_whose_figures_count_have_the_gpu_alone(lab, word):
+@pytest.mark.parametrize(("word", "more"), [("timing_seconds=1", ""), ("timeout=60", "out = '/tmp/out'")])
+def test_runs_that_are_timed_or_may_meet_have_the_gpu_alone(lab, word, more):
     lab.simulate_gpus(1)
-    lab.plain_bug(script(lab, takes(1)))
+    lab.plain_bug(script(lab, takes(1) + more))
     lab.run("seed=range(3)", "launcher.jobs=3", word)
     assert most_at_once(lab) == 1
     assert [run["peak_gpu_bytes"] for run in lab.records()] == [1 << 30] * 3
@@ -114,7 +114,7 @@ def test_work_for_the_cpu_does_not_queue_behind_a_gpu(lab):
 @two_cores
 @pytest.mark.parametrize(
     ("more", "words", "at_once"),
-    [("", (), 2), ("", ("launcher.jobs=1",), 1), ("out = '/tmp/out'", (), 1), ("here = __file__", (), 1)],
+    [("", (), 2), ("", ("launcher.jobs=1",), 1), ("url = 'http://127.0.0.1:28765'", (), 1)],
 )
 def test_sides_run_side_by_side_unless_they_may_meet(lab, more, words, at_once):
     lab.bug(script(lab, f"wait_for_company({20 if at_once > 1 else 0.3})\n{more}{toy.SCRIPT}"), control=None)
@@ -124,8 +124,17 @@ def test_sides_run_side_by_side_unless_they_may_meet(lab, more, words, at_once):
 
 
 @two_cores
-def test_a_side_that_fails_only_beside_another_is_tried_again_alone(lab):
-    lab.bug(script(lab, f"crowded = wait_for_company(1){toy.SCRIPT}assert not crowded"), control=None)
-    result = lab.run()
-    assert result.verdicts == {"after": "fixed"}
-    assert "after ended in wrong beside other runs" in result.comparison["notes"][0]
+@pytest.mark.parametrize(
+    ("error", "verdict"), [("CUDA out of memory", "fixed"), ("an illegal memory access", "broken")]
+)
+def test_only_a_lack_of_memory_excuses_a_fix_that_fails_in_company(lab, error, verdict):
+    body = f"crowded = wait_for_company(1){toy.SCRIPT}if crowded: raise RuntimeError({error!r})"
+    lab.bug(script(lab, body), control=None)
+    assert lab.run().verdicts == {"after": verdict}
+
+
+def test_someone_elses_work_ends_the_sharing(lab):
+    lab.simulate_gpus(1)
+    lab.plain_bug(script(lab, "(root / 'gpus' / '0.compute').write_text('stranger'); time.sleep(0.1)"))
+    cells = lab.run("seed=range(10)", "launcher.jobs=2", "timeout=2").json["comparisons"]
+    assert [cell["sides"][0]["outcome"] for cell in cells][-2:] == ["skipped", "skipped"]

@@ -24,6 +24,17 @@ def test_noise_is_seldom_flagged_and_a_tenth_is_mostly_found():
     assert sum(compare_speed(pairs(seed, 0.9)).change == "slower" for seed in range(100)) >= 90
 
 
+@pytest.mark.parametrize(("usual", "every", "stalled"), [(1.12, 10, 0.06), (1, 18, 0.19), (0.9, 10, 0.1)])
+def test_rare_stalls_count_whatever_the_other_samples_say(usual, every, stalled):
+    measured = [(1.0, stalled if number % every == 4 else usual) for number in range(180)]
+    true_ratio = len(measured) / sum(1 / side for _, side in measured)
+    assert speed_status(compare_speed(measured[:20]), 15) != 0
+    assert (compare_speed(measured).change, compare_speed(measured).ratio) == (
+        "slower",
+        pytest.approx(true_ratio),
+    )
+
+
 def measured_until_precise(seed, ratio, noise):
     drawn = pairs(seed, ratio, 200, noise)
     return next(speed for count in range(20, 201, 5) if is_precise(speed := compare_speed(drawn[:count])))
