@@ -144,9 +144,10 @@ def _sample(workload: Callable[[], float], readings: list[memory.Reading]) -> fl
 
 
 def _watched(workload: Callable[[], float]) -> list[memory.Reading]:
-    def call() -> None:
-        workload()
+    def call() -> float:
+        amount = float(workload())
         _held_figures.clear()  # they would be a leak of our own
+        return amount
 
     _report_figures()
     return memory.watch(call, **_job["watches"])

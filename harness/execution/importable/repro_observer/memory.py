@@ -27,14 +27,19 @@ class Reading(NamedTuple):
 
 def reading(calls: int) -> Reading:
     """Mapped files are left out, as they come and go with the page cache."""
-    host = sum(_bytes_in(f"/proc/{pid}/status", "RssAnon|RssShmem|VmSwap") for pid in _processes())
+    pids = _processes()
+    host = sum(_bytes_in(f"/proc/{pid}/status", "RssAnon|RssShmem|VmSwap") for pid in pids)
+    host += sum(dict(each for pid in pids for each in _nameless_files(pid)).values())
     cuda = _cuda()
     gpu = sum(map(cuda.memory_allocated, range(cuda.device_count()))) if cuda else None
     return Reading(calls, host, gpu)
 
 
-def watch(call: Callable[[], object], seconds: float, is_hurried: bool) -> list[Reading]:
-    """Readings from many calls, each taken once garbage and the allocator's spare pages are gone."""
+def watch(call: Callable[[], float], seconds: float, is_hurried: bool) -> list[Reading]:
+    """Readings from many calls, each taken once garbage and the allocator's spare pages are gone.
+
+    `call` returns how much it did. One that did nothing, as its input is used up, is not counted.
+    """
     gc.collect()
     gc.freeze()  # or each collection would go through every module again
     try:
@@ -43,15 +48,17 @@ def watch(call: Callable[[], object], seconds: float, is_hurried: bool) -> list[
         gc.unfreeze()
 
 
-def _readings(call: Callable[[], object], seconds: float, most_seconds: float) -> Iterator[Reading]:
+def _readings(call: Callable[[], float], seconds: float, most_seconds: float) -> Iterator[Reading]:
     began, limit = monotonic(), _free_bytes() / 2
     first = last = _settled_reading(0)
     calls, most_calls = 0, 1.0
     for _ in range(_WINDOWS):
         end = monotonic() + seconds / _WINDOWS
-        while calls == last.calls or (calls - last.calls < most_calls and monotonic() < end):
-            call()
-            calls += 1
+        calls += call() > 0
+        while calls - last.calls < most_calls and monotonic() < end:
+            calls += call() > 0
+        if calls == last.calls:
+            return
         now = _settled_reading(calls)
         yield now
         if _rise(first, now) > limit or monotonic() - began > most_seconds:
@@ -64,7 +71,8 @@ def _readings(call: Callable[[], object], seconds: float, most_seconds: float) -
 def _settled_reading(calls: int) -> Reading:
     import ctypes
 
-    gc.collect()
+    if gc.isenabled():  # or nothing would ever free its cycles
+        gc.collect()
     with suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)
     return reading(calls)
@@ -94,6 +102,24 @@ def _processes() -> list[int]:
     for parent in found:
         found += children.pop(parent, ())
     return found
+
+
+def _nameless_files(pid: int) -> Iterator[tuple[tuple[int, int], int]]:
+    """The identity and bytes of each that it holds open in memory. Those that it maps are resident."""
+    mapped: set[int] | None = None
+    with suppress(OSError):
+        for number in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                name = os.readlink(path := f"/proc/{pid}/fd/{number}")
+                if name.startswith(("/memfd:", "/dev/shm/")) and (file := os.stat(path)).st_nlink == 0:
+                    mapped = _mapped(pid) if mapped is None else mapped
+                    if file.st_ino not in mapped:
+                        yield (file.st_dev, file.st_ino), file.st_blocks * 512
+
+
+def _mapped(pid: int) -> set[int]:
+    """The inodes of its files."""
+    return set(map(int, re.findall(r"(?m)^(?:\S+ ){4}(\d+)", _text_of(f"/proc/{pid}/maps"))))
 
 
 def _bytes_in(path: str, keys: str) -> int:
