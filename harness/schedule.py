@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from harness.model import BEFORE, Purpose, Run, Scenario, Side
+from harness.model import BEFORE, Ailment, Purpose, Run, Scenario, Side
 from harness.verdict.growth import is_suspect
 from harness.verdict.memory import memory_status
 from harness.verdict.outputs import Outputs, changes_of, must_stay
 from harness.verdict.rules import may_be_luck
-from harness.verdict.summary import changes_what_was_right, is_weighed_on_control, memory_of, runs_by_side
-from harness.verdict.symptoms import MOST_RUNS, find_symptom
+from harness.verdict.summary import (
+    changes_what_was_right,
+    is_lost_watch,
+    is_weighed_on_control,
+    memory_of,
+    runs_by_side,
+)
+from harness.verdict.symptoms import MOST_RUNS, RUNS, Finding, find_symptom
 
 T = TypeVar("T")
 
@@ -49,6 +55,7 @@ def _further_runs(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> 
     yield from _runs_for_memory(scenario, done)
     yield from _runs_for_growth(scenario, done)
     yield from _runs_for_symptoms(scenario, done, outputs)
+    yield from _runs_for_gain_on_control(scenario, done, outputs)
 
 
 def judging_runs(scenario: Scenario) -> list[Planned]:
@@ -125,20 +132,41 @@ def _runs_for_symptoms(scenario: Scenario, done: Sequence[Run], outputs: Outputs
     if not (ailment := scenario.config.ailment):
         return
     for _ in range(MOST_RUNS):
-        failed = {run.side for run in done if run.outcome != "pass" and not run.control}
-        unsure = [
-            side
-            for side in scenario.sides[1:]
-            if not failed & {BEFORE, side.name}
-            and not changes_what_was_right(scenario, side, done, outputs)
-            and find_symptom(ailment, side.name, done).wants_runs
-        ]
+        unsure = [side for side, found in _symptoms(scenario, ailment, done, outputs) if found.wants_runs]
         if not unsure:
             return
         repeat = _next_repeat(done, False)
         for side in in_turn([scenario.sides[0], *unsure], repeat):
             yield Planned(side, "growth" if ailment == "leak" else "judging", False, repeat)
         yield from _runs_for_growth(scenario, done)  # one of those may be the first that looks like a leak
+
+
+def _runs_for_gain_on_control(scenario: Scenario, done: Sequence[Run], outputs: Outputs) -> Iterator[Planned]:
+    """A gain is set against that on the control, where one lucky run would make any gain a fix."""
+    ailment = scenario.config.ailment
+    if not (scenario.control and ailment) or ailment == "leak":
+        return
+    ended = {run.side for run in done if run.control and run.outcome not in ("pass", "wrong")}
+    hopeful = [
+        side
+        for side, found in _symptoms(scenario, ailment, done, outputs)
+        if found.symptom != "present" and not ended & {BEFORE, side.name}
+    ]
+    first = _next_repeat(done, True)
+    for repeat in range(first, first + RUNS[ailment] - scenario.config.repeats) if hopeful else ():
+        for side in in_turn([scenario.sides[0], *hopeful], repeat):
+            yield Planned(side, "control", True, repeat)
+
+
+def _symptoms(
+    scenario: Scenario, ailment: Ailment, done: Sequence[Run], outputs: Outputs
+) -> Iterator[tuple[Side, Finding]]:
+    """Of the sides that are right so far. Only a leak cannot be judged once its watch is lost."""
+    runs = [run for run in done if ailment == "leak" or not is_lost_watch(run)]
+    failed = {run.side for run in runs if run.outcome != "pass" and not run.control}
+    for side in scenario.sides[1:]:
+        if not (failed & {BEFORE, side.name} or changes_what_was_right(scenario, side, runs, outputs)):
+            yield side, find_symptom(ailment, side.name, runs)
 
 
 def _next_repeat(done: Sequence[Run], control: bool) -> int:

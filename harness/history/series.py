@@ -258,7 +258,7 @@ def _levels(side: SideResult, runs: Sequence[Run], weighed_on_control: bool) -> 
         spread = timed[0].samples if len(timed) == 1 else [rate.value, *(each.value for each in timed)]
         work = (*_work(own), rate.unit, timed[0].method if timed else "")
         levels[THROUGHPUT] = Level(rate.unit, rate.value, min(spread), max(spread), work)
-    own = [run for run in runs if run.control == weighed_on_control]
+    own = [run for run in runs if run.control == (weighed_on_control and bool(side.control))]
     for of, peak in side.peaks.items():
         peaks = [peak, *peaks_of(own, of)]
         # A fork does not count the pages of its libraries until it touches them.

@@ -197,7 +197,7 @@ class SideResult(Summary, frozen=True, kw_only=True):
     """It uses more memory than `--fail-on-memory` allows."""
     peak_host_bytes: Bytes | None = None
     peak_gpu_bytes: Bytes | None = None
-    """The medians of the runs on which memory is compared."""
+    """The medians of the runs on which memory is compared, or else of those on the scenario."""
     growth: tuple[Growth, ...] = ()
     """Only where a leak was suspected, or is the signature."""
     symptom: Symptom | None = None

@@ -13,15 +13,14 @@ MIN_BYTES = 16 << 20
 
 def peaks_of(runs: Sequence[Run], of: MemoryKind) -> list[int]:
     """Of those that did the usual work, to its end. How long the others go on is chance."""
-    whole = (
-        run for run in runs if run.outcome in ("pass", "wrong") and run.purpose not in ("timing", "growth")
-    )
-    return [peak for run in whole if (peak := run.peak_gpu_bytes if of == "gpu" else run.peak_host_bytes)]
+    return [peak for peak in _peaks(runs, of) if peak]
 
 
 def compare_memory(before: Sequence[Run], side: Sequence[Run]) -> list[Memory]:
     """A finding for the host and one for the GPUs, where both sides have peaks."""
-    peaks = ((of, peaks_of(before, of), peaks_of(side, of)) for of in MEMORY_KINDS)
+    # A `before` that leaves the GPUs unused has no peak there, but a side that fills them uses more.
+    unused = {of: [MIN_BYTES] * _peaks(before, of).count(0) for of in MEMORY_KINDS}
+    peaks = ((of, peaks_of(before, of) or unused[of], peaks_of(side, of)) for of in MEMORY_KINDS)
     return [_finding(of, old, new) for of, old, new in peaks if old and new]
 
 
@@ -36,6 +35,13 @@ def memory_status(found: Sequence[Memory], max_percent: float) -> Status:
         return Status.COULD_NOT_TELL
     over = (each for each in found if each.ratio > 1 + max_percent / 100 and each.change != "same")
     return worst(Status.UNEXPECTED if each.change == "more" else Status.COULD_NOT_TELL for each in over)
+
+
+def _peaks(runs: Sequence[Run], of: MemoryKind) -> list[int | None]:
+    whole = (
+        run for run in runs if run.outcome in ("pass", "wrong") and run.purpose not in ("timing", "growth")
+    )
+    return [run.peak_gpu_bytes if of == "gpu" else run.peak_host_bytes for run in whole]
 
 
 def _finding(of: MemoryKind, old: Sequence[int], new: Sequence[int]) -> Memory:

@@ -10,6 +10,7 @@ from harness.model import BEFORE, Output, OutputChange, Run, Scenario, Side
 _TOLERANCES = {"float64": 1e-9, "float32": 5e-5, "float16": 4e-3, "bfloat16": 3e-2}
 _OF_SHORTER_FLOATS = 0.25
 _MASK = 1e4  # a larger value is a mask or a count, and says nothing of how the others are rounded
+EMPTY = "it is empty"
 
 Outputs = Mapping[str, Mapping[str, Output]]
 """By the file that a run's record names, and then by name."""
@@ -89,6 +90,8 @@ def _is_plain_number(output: Output) -> bool:
 
 
 def _coverage(output: Output) -> str:
+    if not (output.text.strip() or output.values or output.dtype == "bytes"):
+        return EMPTY
     return f"in a sample of one value in {output.stride}" if output.stride > 1 and not output.digest else ""
 
 

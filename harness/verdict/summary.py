@@ -38,14 +38,14 @@ from harness.verdict.symptoms import Finding, doubt_about_work, find_symptom
 
 
 def side_results(scenario: Scenario, runs: Sequence[Run], outputs: Outputs) -> Sides:
-    runs = [run for run in runs if not _is_lost_watch(run)]
+    runs = [run for run in runs if not is_lost_watch(run)]
     return Sides(_side_result(scenario, side, runs, outputs) for side in scenario.sides)
 
 
 def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str]:
-    for run in filter(_is_lost_watch, runs):
+    for run in filter(is_lost_watch, runs):
         yield f"{run.side}: watching its memory for a leak ended in {run.outcome}: {run.error}"
-    runs = [run for run in runs if not _is_lost_watch(run)]
+    runs = [run for run in runs if not is_lost_watch(run)]
     by_side = runs_by_side(runs)
     before, control = sides[BEFORE], sides[BEFORE].control
     if control and control.outcome == "wrong":
@@ -148,7 +148,7 @@ def runs_by_side(runs: Sequence[Run]) -> dict[str, rules.SideRuns]:
 
 def is_timed_on_control(runs: Sequence[Run]) -> bool:
     """The control stands in for a scenario that `before` cannot be timed on."""
-    main, control = _split([run for run in runs if run.side == BEFORE and not _is_lost_watch(run)])
+    main, control = _split([run for run in runs if run.side == BEFORE and not is_lost_watch(run)])
     return bool(control) and not all(run.outcome == "pass" and run.throughput for run in main)
 
 
@@ -159,7 +159,7 @@ def speed_pairs(side: str, runs: Sequence[Run]) -> list[tuple[float, float]]:
 
 def is_weighed_on_control(runs: Sequence[Run]) -> bool:
     """A run that fails has not done all of the work."""
-    return any(run.outcome != "pass" and not _is_lost_watch(run) for run in _runs_of(BEFORE, False, runs))
+    return any(run.outcome != "pass" and not is_lost_watch(run) for run in _runs_of(BEFORE, False, runs))
 
 
 def memory_of(side: str, runs: Sequence[Run]) -> list[Memory]:
@@ -191,7 +191,7 @@ def _runs_of(side: str, on_control: bool, runs: Sequence[Run]) -> list[Run]:
     return [run for run in runs if (run.side, run.control) == (side, on_control)]
 
 
-def _is_lost_watch(run: Run) -> bool:
+def is_lost_watch(run: Run) -> bool:
     """The calls that we added may use up time, memory or input. Only the bug or a failed check counts."""
     return (
         run.purpose == "growth"
@@ -236,7 +236,7 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
     releases = [each.requirement for each in side.sources if isinstance(each, Release | Newest)]
     tested = set(map(package_name, (*side.packages.under_test, *releases)))
     summary = _summary(main, _with_those_of_control(changed[False], changed[True]))
-    weighed = control if is_weighed_on_control(all_runs) else main
+    weighed = control if control and is_weighed_on_control(all_runs) else main
     peaks = {of: int(median(each)) for of in MEMORY_KINDS if (each := peaks_of(weighed, of))}
     return SideResult(
         **structs.asdict(structs.replace(summary, reproduced=summary.reproduced or symptom == "present")),

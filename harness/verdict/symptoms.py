@@ -7,6 +7,7 @@ from typing import NamedTuple
 from harness.model import BEFORE, MEMORY_KINDS, Ailment, Growth, OutputChange, Run, Symptom
 from harness.verdict.growth import growth_by_run, growth_of, is_suspect
 from harness.verdict.memory import MIN_BYTES, compare_memory, peaks_of
+from harness.verdict.outputs import EMPTY
 from harness.verdict.speed import compare_speed, paired_samples
 
 MARGIN = 0.1
@@ -36,13 +37,14 @@ def find_symptom(ailment: Ailment, side: str, runs: Sequence[Run]) -> Finding:
         return _leak(before, own)
     found = _slowness(before, own) if ailment == "slow" else _high_memory(before, own)
     if found.symptom == "absent" and not _beats_control(ailment, (before, own), on_control):
-        return Finding("unknown", f"it gains about as much on the control, so {BEFORE} may not show the bug")
+        return Finding("unknown", f"it may gain as much on the control, where {BEFORE} has no bug")
     return found
 
 
 def doubt_about_work(before: Sequence[Run], side: Sequence[Run], outputs: Sequence[OutputChange]) -> str:
     """The easiest way to be fast and small is to do less, and that raises no error."""
-    if not (any(run.checks for run in side) or any(each.change == "same" for each in outputs)):
+    has_same_output = any(each.change == "same" and each.detail != EMPTY for each in outputs)
+    if not (has_same_output or any(run.checks for run in side)):
         return "nothing shows that it did the same work, so add a check, probe.record or --compare"
     old, new = (
         [run.throughput.amount for run in runs if run.throughput and run.throughput.amount is not None]
@@ -138,15 +140,21 @@ def _high_memory(before: Sequence[Run], side: Sequence[Run]) -> Finding:
 def _beats_control(ailment: Ailment, main: Sequence[Sequence[Run]], control: Sequence[Sequence[Run]]) -> bool:
     """The control has no bug, so what a side gains there, such as by a lighter import, is no fix.
 
-    Each has the runs of `before`, and then those of the side.
+    Each has the runs of `before`, and then those of the side. The control's are as noisy as the others.
     """
     if ailment == "slow":
         gain, anyway = (compare_speed(paired_samples(*each)) for each in (main, control))
-        return not (gain and anyway) or gain.ratio >= anyway.ratio * (1 + MARGIN)
+        if not (gain and anyway):
+            return True
+        is_sure = bool(gain.interval and anyway.interval and gain.interval[0] > anyway.interval[1])
+        return is_sure and gain.ratio >= anyway.ratio * (1 + MARGIN)
     for of in MEMORY_KINDS:
         old, new, old_control, new_control = (peaks_of(each, of) for each in (*main, *control))
-        saved = max(median(old_control) - median(new_control), 0) if old_control and new_control else 0
-        if old and new and median(old) - median(new) - saved >= max(MARGIN * median(old), MIN_BYTES):
+        if not (old and new):
+            continue
+        savings = [one - other for one in old_control for other in new_control] or [0]
+        saved, is_sure = max(median(savings), 0), min(old) - max(new) > max(savings)
+        if is_sure and median(old) - median(new) - saved >= max(MARGIN * median(old), MIN_BYTES):
             return True
     return False
 

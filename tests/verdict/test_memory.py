@@ -35,6 +35,8 @@ def runs(host, gpu=None):
         (runs([1000]), runs([500]), "less", "host", 0),
         (runs([1000, 1000, 1300]), runs([1200, 1250, 1300]), "unknown", "host", 3),
         (runs([1000], 400), runs([500], 800), "more", "gpu", 1),
+        (runs([1000], 0), runs([500], 800), "more", "gpu", 1),
+        (runs([1000], 0), runs([500], 2), "less", "host", 0),
         (runs([1000], 400), runs([1000], 200), "less", "gpu", 0),
         (runs([1000, 1000, 1300], 400), runs([1200, 1250, 1300], 430), "more", "gpu", 3),
     ],
@@ -62,3 +64,5 @@ def test_a_gate_with_nothing_to_compare_cannot_tell(lab):
     result = lab.run(*lab.fixes(toy.RIGHT), "--fail-on-memory", "10")
     assert (result.status, result.sides["fix"]["memory"]) == (3, None)
     assert "give a control" in result.comparison["notes"][0]
+    # History and the exports still get its peak.
+    assert result.sides["fix"]["peak_host_bytes"] == lab.records()[1]["peak_host_bytes"]

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness.model import Throughput
-from harness.verdict.symptoms import MOST_RUNS, find_symptom
+from harness.verdict.symptoms import MOST_RUNS, RUNS, find_symptom
 from support import tool, toy
 
 MIB = 1 << 20
@@ -46,15 +46,27 @@ def fixes(lab, *settings):
     return lab.fixes(*(f"{each}\n{RIGHT}" for each in settings))
 
 
-def symptom_on_made_up_runs(ailment, seed, gain, noise):
+def symptom_on_made_up_runs(ailment, seed, gain, noise, on_control=None):
     """Runs are added for as long as the rule asks for them."""
     draw, runs = random.Random(seed), []
-    for repeat in range(MOST_RUNS + 1):
+
+    def add(repeat, control, gain):
         for side, factor in (("before", 1), ("fix", gain)):
             luck = factor * draw.lognormvariate(0, noise)
-            run = {"side": side, "repeat": repeat, "control": False, "purpose": "judging", "outcome": "pass"}
+            run = {
+                "side": side,
+                "repeat": repeat,
+                "control": control,
+                "purpose": "judging",
+                "outcome": "pass",
+            }
             peaks = {"peak_host_bytes": int(1000 * MIB / luck), "peak_gpu_bytes": None}
             runs.append(SimpleNamespace(**run, **peaks, throughput=Throughput("calls/s", (luck,))))
+
+    for repeat in range(RUNS[ailment] if on_control else 0):
+        add(repeat, True, on_control)
+    for repeat in range(MOST_RUNS + 1):
+        add(repeat, False, gain)
         if not (found := find_symptom(ailment, "fix", runs)).wants_runs:
             return found.symptom
     raise AssertionError("it never has enough")
@@ -68,6 +80,9 @@ def test_noise_is_seldom_a_cure_and_a_real_gain_is_one(ailment):
     assert cures(1, 0.2, 100) <= 1
     assert cures(1.05, 0.005, 10) == 0
     assert cures(2, 0.1, 20) == 20
+    # With this seed the side is unlucky on the control, by more than the margin.
+    assert symptom_on_made_up_runs(ailment, 1, 2, 0.2, on_control=2) == "unknown"
+    assert symptom_on_made_up_runs(ailment, 1, 2, 0.05, on_control=1) == "absent"
 
 
 @pytest.mark.slow
@@ -170,7 +185,10 @@ def test_a_high_peak_is_fixed_by_a_saving_that_the_control_does_not_share(lab):
     bug(lab, "high_memory", script=script, control={"count": 3})
     result = lab.run(*fixes(lab, "mean.bug = 0", "mean.bug = 38", "mean.base = 0"))
     assert list(result.verdicts.values()) == ["fixed", "not-fixed", "inconclusive"]
-    assert (result.sides["fix"]["runs"], result.sides["fix-2"]["runs"]) == (5, 1)
+    assert [(side["runs"], side["control"]["runs"]) for side in result.sides.values()][1:3] == [
+        (5, 5),
+        (1, 1),
+    ]
 
 
 @pytest.mark.slow
@@ -179,11 +197,32 @@ def test_a_small_command_is_fixed_only_if_its_output_is_seen_to_stay(lab, index)
     tool.publish(index, "3.1", RIGHT)
     tool.publish(index, "3.2", "return 0")
     command = ("--high-memory", "--", "toy", "mean", "2")
-    unseen = tool.check(lab, *command)
+    unseen = tool.check(lab, "--compare", "stdout", *command[:2], "sh", "-c", "toy mean 2 > /dev/null")
     assert (unseen.status, unseen.verdicts) == (3, {"after": "inconclusive"})
     assert "nothing shows that it did the same work" in unseen.comparison["notes"][0]
     seen = tool.check(lab, "--after=toy==3.2", "--compare", "stdout", *command)
     assert list(seen.verdicts.values()) == ["fixed", "regressed"]
+
+
+@pytest.mark.slow
+def test_a_slow_command_is_judged_by_its_wall_time(lab, index):
+    """The verdict depends on real time, so it is left to the made-up runs."""
+    tool.publish_both(index)
+    result = tool.check(lab, "--slow", "--compare", "stdout", "timing_runs=1", "--", "echo", "done")
+    before, after = result.sides.values()
+    assert (before["symptom"], before["throughput"]["unit"]) == ("present", "runs/s")
+    assert after["speed"]["pairs"] >= RUNS["slow"]
+    for run in lab.records():
+        assert run["throughput"]["method"] == "wall time"
+        assert 1 / run["throughput"]["samples"][0] == pytest.approx(run["seconds"], abs=1e-3)
+
+
+@pytest.mark.slow
+def test_a_large_before_that_cannot_be_watched_is_still_compared(lab):
+    bug(lab, "high_memory", leaks=6 * MIB, script=SCRIPT.replace("1e9", "15"), leak_seconds=9, timing_runs=1)
+    result = lab.run(*fixes(lab, "mean.leaks = 0"))
+    assert result.verdicts == {"fix": "fixed"}
+    assert "before: watching its memory" in result.comparison["notes"][0]
 
 
 def test_a_run_that_is_not_timed_takes_one_turn(lab):
