@@ -261,7 +261,8 @@ class Config(Settings, frozen=True):
     @property
     def preloaded(self) -> tuple[str, ...]:
         """A fork has a lower peak, so a side that could fork would seem smaller than one that could not."""
-        return self.preload if self.fork and self.ailment != "high_memory" else ()
+        is_weighed = self.ailment == "high_memory" or self.max_memory is not None
+        return self.preload if self.fork and not is_weighed else ()
 
     @property
     def looks_for_hang(self) -> bool:

@@ -56,6 +56,7 @@ class Handler(BaseHTTPRequestHandler):
                 return
             word, logprob = f" w{seed + at}", -3 if is_mixed else -1
             word = "" if "empty" in QUIRKS else "!" if "nonsense" in QUIRKS else word
+            word = " a" if "stutters" in QUIRKS else word
             logprob = None if "nan" in QUIRKS else logprob
             choice = {"delta": {"content": word}} if is_chat else {"text": word}
             if asked.get("logprobs"):

@@ -11,11 +11,11 @@ SERVE = ("--serve", "python server.py $PORT")
 AMONG = "an answer alone equals the answer among others"
 
 
-def check(lab, before, *afters, words=("generate", *SERVE)):
+def check(lab, before, *afters, words=("generate", *SERVE), tokens=4):
     """Each side is a set of the server's quirks."""
     lab.write("server.py", Path(support.__file__).with_name("openai_server.py").read_text())
     sides = [f"--after=variables.QUIRKS={each}" for each in afters]
-    keys = (f"variables.QUIRKS={before}", "concurrency=4", "new_tokens=4", "timing_seconds=0")
+    keys = (f"variables.QUIRKS={before}", "concurrency=4", f"new_tokens={tokens}", "timing_seconds=0")
     return lab.repro("check", *words, *keys, "--before", "toy==1.0", *sides, "--json")
 
 
@@ -25,16 +25,18 @@ def failed(side):
 
 @pytest.mark.slow
 def test_refusing_what_failed_or_answering_wrongly_is_no_fix(lab):
-    result = check(lab, "crashes", "none", "strict", "no-chat", "mixes", "breaks", "empty", "nonsense", "nan")
+    faults = ("strict", "no-chat", "mixes", "breaks", "empty", "nonsense", "nan", "stutters")
+    result = check(lab, "crashes", "none", *faults, tokens=16)
     assert result.comparison["signature"]["type"] == "ZeroDivisionError"
-    assert list(result.verdicts.values()) == ["fixed", *["masked"] * 7]
-    _, sound, strict, no_chat, mixes, breaks, empty, nonsense, nan = result.sides.values()
+    assert list(result.verdicts.values()) == ["fixed", *["masked"] * 8]
+    _, sound, strict, no_chat, mixes, breaks, empty, nonsense, nan, stutters = result.sides.values()
     assert "it takes ignore_eos" in failed(strict)
     assert "it answers at /v1/chat/completions" in failed(no_chat)
     assert "at -1.00 alone" in failed(mixes)[AMONG]
     assert "the engine is dead" in failed(breaks)[AMONG]
     assert "it is empty" in failed(empty).values()
-    assert "'!!!!'" in failed(nonsense)["the answers hold words"]
+    assert "'!!!!" in failed(nonsense)["the answers hold words"]
+    assert "' a a a" in failed(stutters)["the answers hold words"]
     assert "not finite" in failed(nan)["it takes logprobs"]
     assert any('skipped "the answers follow the model"' in note for note in result.comparison["notes"])
 

@@ -10,7 +10,14 @@ from harness.execution.variables import IMPORTABLE
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(IMPORTABLE)
     answer_of = import_module("repro_workloads.serving.answers").answer_of
-    latencies = import_module("repro_workloads.serving.latency").latencies
+    Latencies = import_module("repro_workloads.serving.latency").Latencies
+
+
+def latencies(answers, unit):
+    found = Latencies(unit)
+    found.add(answers)
+    return found.seconds()
+
 
 DONE = b"data: [DONE]\n"
 

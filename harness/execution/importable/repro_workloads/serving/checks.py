@@ -25,6 +25,7 @@ _REFUSED = (400, 422, *_NOT_OFFERED)
 _COMPARED = 8
 _MOST_ROUNDING = 0.5  # of a log-probability; bfloat16 holds a large logit to an eighth
 _FIRST_WORDS = 3
+_TOKENS_FOR_TWO_WORDS, _LONGEST_WORD = 16, 16
 _READ, _READ_TOKENS = 4, 32
 
 
@@ -82,11 +83,22 @@ def _check_texts(client: Client, reference: str) -> bool:
         return f"{len(found)} of {_READ} do not: {found[0]}" if len(found) > 1 else ""
 
     def hold_words() -> str:
-        bare = [each for each in texts.values() if not any(map(str.isalnum, each))]
+        # Random weights may well repeat one word, and `reference=none` is how to say that they are served.
+        wants_several = client.new_tokens >= _TOKENS_FOR_TWO_WORDS and reference != "none"
+        bare = [
+            each
+            for each in texts.values()
+            if not any(map(str.isalnum, each)) or (wants_several and _is_one_word(each))
+        ]
         return f"none does; the first is {bare[0][:60]!r}" if len(bare) == _READ else ""
 
     holds = check_all({"the answers follow the model": follow_the_model})
     return holds if faults else check_all({"the answers hold words": hold_words})
+
+
+def _is_one_word(text: str) -> bool:
+    """However often. A long one may be a sentence of a script that has no spaces."""
+    return len(words := set(text.split())) == 1 and len(words.pop()) < _LONGEST_WORD
 
 
 def _spread(how_many: int, among: int) -> list[int]:

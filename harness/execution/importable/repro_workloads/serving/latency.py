@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Sequence
 from statistics import quantiles
 
@@ -13,18 +14,24 @@ def count(answer: Answer, unit: str) -> int:
     return (unit == "token" and answer.tokens) or len(answer.chunks)
 
 
-def latencies(answers: Sequence[Answer], unit: str) -> dict[str, float]:
-    """In seconds. Each answer gives one value of each kind."""
-    kinds = {
-        "time to first token": [each.chunks[0][0] for each in answers if each.chunks],
-        f"time per output {unit}": [_pace(each, unit) for each in answers if len(each.chunks) > 1],
-    }
-    return {
-        f"{kind}, {name}": quantiles(values, n=100, method="inclusive")[percent - 1]
-        for kind, values in kinds.items()
-        if len(values) > 1
-        for name, percent in (("median", 50), ("p99", 99))
-    }
+class Latencies:
+    """Two numbers for each answer. The answers themselves would look like a leak."""
+
+    def __init__(self, unit: str) -> None:
+        self._unit, self._waits, self._paces = unit, array("d"), array("d")
+
+    def add(self, answers: Sequence[Answer]) -> None:
+        self._waits.extend(each.chunks[0][0] for each in answers if each.chunks)
+        self._paces.extend(_pace(each, self._unit) for each in answers if len(each.chunks) > 1)
+
+    def seconds(self) -> dict[str, float]:
+        kinds = {"time to first token": self._waits, f"time per output {self._unit}": self._paces}
+        return {
+            f"{kind}, {name}": quantiles(values, n=100, method="inclusive")[percent - 1]
+            for kind, values in kinds.items()
+            if len(values) > 1
+            for name, percent in (("median", 50), ("p99", 99))
+        }
 
 
 def _pace(answer: Answer, unit: str) -> float:

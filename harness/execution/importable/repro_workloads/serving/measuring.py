@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import repro_probe as probe
-from repro_workloads.serving.answers import Answer
 from repro_workloads.serving.checks import WHOLE, check_server, choose_route, first_fault
 from repro_workloads.serving.client import ROUTES, Client, only_model, server_address
-from repro_workloads.serving.latency import count, latencies
+from repro_workloads.serving.latency import Latencies, count
 
 
 def measure_server(
@@ -34,14 +33,18 @@ def measure_server(
 
 
 def _measure(client: Client, in_round: int) -> None:
-    answers: list[Answer] = []
     unit = "token" if all(each.tokens for each in client.ask_all(client.prompts(4))) else "chunk"
+    latencies, fault, is_warm = Latencies(unit), "", False
 
     def load() -> int:
-        answers.extend(client.ask_all(client.prompts(in_round)))
-        return sum(count(each, unit) for each in answers[-in_round:])
+        nonlocal fault, is_warm
+        answers = client.ask_all(client.prompts(in_round))
+        if is_warm:
+            latencies.add(answers)
+        fault, is_warm = fault or first_fault(answers), True
+        return sum(count(each, unit) for each in answers)
 
     probe.measure(f"{unit}s/s", load)
-    if probe.check(WHOLE, not first_fault(answers), first_fault(answers)):
-        for name, seconds in latencies(answers[in_round:], unit).items():  # the first round warms up
+    if probe.check(WHOLE, not fault, fault):
+        for name, seconds in latencies.seconds().items():
             probe.figure(name, 1000 * seconds, "ms")
