@@ -246,7 +246,10 @@ class _Recorder:
         }
         if isinstance(seen, Judgement):
             return software | structs.asdict(seen)
-        judgement = self.judge.run(seen, config, planned.side.name == BEFORE, planned.control)
+        if planned.is_only_timed:
+            judgement = self.judge.timed_run(seen, config)
+        else:
+            judgement = self.judge.run(seen, config, planned.side.name == BEFORE, planned.control)
         return {
             **software,
             **structs.asdict(judgement),

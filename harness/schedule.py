@@ -28,6 +28,8 @@ class Planned(NamedTuple):
     purpose: Purpose
     control: bool
     repeat: int
+    is_only_timed: bool = False
+    """Its side has passed the checks, so the script may leave them out."""
 
     @property
     def label(self) -> list[str]:

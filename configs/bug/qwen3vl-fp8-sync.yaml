@@ -28,6 +28,9 @@ control:
   fp8_recipe: delayed
 
 # Not vllm or swift: vLLM's modules bind the platform as they are imported.
+variables: # without these, glibc gives large tensors back to the kernel, or does not, as luck has it
+  MALLOC_MMAP_THRESHOLD_: "1000000000"
+  MALLOC_TRIM_THRESHOLD_: "1000000000"
 preload:
   - transformers.models.qwen3_vl.modeling_qwen3_vl
   - transformers.models.auto.modeling_auto

@@ -41,6 +41,7 @@ class Job:
     models: Mapping[str, Path] = field(default_factory=dict)
     """Those that are built already, by source."""
     turns: Turns | None = None
+    is_only_timed: bool = False
     watches: bool = False
     """Whether `probe.measure` goes on calling its workload, to see if memory grows."""
 
@@ -101,6 +102,7 @@ def description_of(job: Job, scratch: Path, more_variables: Mapping[str, str] = 
         "gpus": len(job.devices.gpus),
         "leased_gpus": list(filter(None, job.devices.cuda_visible_devices.split(","))),
         "turns": job.turns and job.turns.address,
+        "is_only_timed": job.is_only_timed,
         "is_timed": bool(job.scenario.timing_budget),
         "watches": job.watches and {"seconds": config.leak_seconds, "is_hurried": config.ailment != "leak"},
         "events": scratch / "events.jsonl",

@@ -166,5 +166,6 @@ class Runner:
             self.view,
             Secrets.of(self.scenario),
             self.checkpoints,
+            is_only_timed=planned.is_only_timed,
             watches=planned.purpose == "growth",
         )

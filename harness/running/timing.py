@@ -52,14 +52,16 @@ def plan_timing(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned | R
     import_module("scipy.stats")  # it takes a second, which is no part of the time for samples
     timed = {side.name: timed[side.name] for side in sides}
     each_round, budget = sum(run.seconds or 0 for run in timed.values()), scenario.timing_budget
-    end, first = time.monotonic() + budget, max(run.repeat for run in done if run.control == control) + 1
+    began = time.monotonic()
+    end, first = began + budget, max(run.repeat for run in done if run.control == control) + 1
 
     if each_round < budget and _fit_together(scenario, list(timed.values())):
-        yield Round([Planned(side, "timing", control, first) for side in sides], timed, end)
+        yield Round([_timing_run(side, first, done) for side in sides], timed, end)
         if sum(run.purpose == "timing" for run in done) == len(sides):
-            has_time = each_round < end - time.monotonic() and first + 1 < config.timing_runs
+            is_cheap = time.monotonic() - began < budget / 3
+            has_time = is_cheap and first + 1 < config.timing_runs
             if has_time and any(_may_be_luck(side, done) for side in sides[1:]):
-                yield Round([Planned(side, "timing", control, first + 1) for side in sides], timed, end)
+                yield Round([_timing_run(side, first + 1, done) for side in sides], timed, end)
             return
         first += 1
     if each_round * (MIN_PAIRS - config.repeats) < end - time.monotonic():
@@ -87,6 +89,16 @@ def run_round(scenario: Scenario, round_: Round, start: Callable[[Planned, Turns
     return results
 
 
+def _timing_run(side: Side, repeat: int, done: Sequence[Run]) -> Planned:
+    """A side that fails a check keeps its checks, or it would seem to fail only at times."""
+    control = is_timed_on_control(done)
+    own = [run for run in done if (run.side, run.control) == (side.name, control)]
+    is_right = all(
+        run.outcome == "pass" and run.throughput and run.throughput.method != "wall time" for run in own
+    )
+    return Planned(side, "timing", control, repeat, is_only_timed=is_right)
+
+
 def _take_turns(scenario: Scenario, sides: Sequence[Turns], end: float) -> None:
     began, (before, *others) = time.monotonic(), sides
     for number in count():
@@ -102,7 +114,7 @@ def _one_at_a_time(
     scenario: Scenario, sides: Sequence[Side], done: Sequence[Run], repeats: range, end: float
 ) -> Iterator[Planned]:
     """Each process gives one sample."""
-    began, control = time.monotonic(), is_timed_on_control(done)
+    began = time.monotonic()
     for repeat in repeats:
         others = [
             side for side in sides[1:] if not _is_settled(scenario, speed_pairs(side.name, done), began, end)
@@ -110,7 +122,7 @@ def _one_at_a_time(
         if not others:
             return
         for side in in_turn([sides[0], *others], repeat):
-            yield Planned(side, "timing", control, repeat)
+            yield _timing_run(side, repeat, done)
 
 
 def _is_settled(scenario: Scenario, pairs: Sequence[tuple[float, float]], began: float, end: float) -> bool:

@@ -35,6 +35,10 @@ class Judge:
         seen = replace(seen, declined=set()) if config.workload else seen
         return with_failed(run, [check for mark in marks for check in shortfalls(mark, seen)])
 
+    def timed_run(self, seen: Observation, config: Config) -> Judgement:
+        """It need not make any check, or get as far as `before`. What it does show counts."""
+        return judge_run(seen, structs.replace(config, checks=()), config.signature or self.signature)
+
     def _sets_the_mark(self, is_before: bool) -> bool:
         return is_before
 

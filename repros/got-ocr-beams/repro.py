@@ -56,27 +56,33 @@ def run(name: str, case: Case) -> bool:
 BEAMS, PAGES = probe.params["num_beams"], tuple(map(page, range(4)))
 published = checkpoints.published(probe.params["model.path"]) if probe.params["scale"] == "full" else None
 
-reported = Case(published or checkpoints.tiny(width=1024, layers=1), PAGES[:1])
-passed = [run("the report's command matches transformers", reported)]
-
 # Where the batch size divides beams - 1, a tiled list gives each prompt its own image by luck.
 size = 3 if (BEAMS - 1) % 3 else 4
 batched = Case(published or checkpoints.tiny(width=64, layers=2), PAGES[:size], batch=size)
-others = [batched]
-if BEAMS > 1:
-    # The report's penalty is so mild that losing it may change no answer.
-    others.append(replace(batched, beams=3 if BEAMS == 2 else 2, penalty=batched.penalty + 1))
-if not NATIVE:  # whose template takes no prompt without an image
-    others.append(Case(batched.checkpoint, (Page(QUERIES[0], None),)))
-passed += [run("other batches match transformers", case) for case in others]
 
-ending = published or checkpoints.tiny(width=64, layers=2, end_for=common_words(batched)[0])
-stopping = [Case(ending, PAGES[:3]), with_stop_word(batched)]
-passed += [run("answers that stop early match transformers", case) for case in stopping]
 
-if all(passed) and BEAMS > 1 and (unseen := unseen_mistakes([*others, *stopping])):
-    probe.skip(f"these pages would not show {' or '.join(unseen)}; try another seed")
+def check_cases() -> None:
+    reported = Case(published or checkpoints.tiny(width=1024, layers=1), PAGES[:1])
+    passed = [run("the report's command matches transformers", reported)]
 
+    others = [batched]
+    if BEAMS > 1:
+        # The report's penalty is so mild that losing it may change no answer.
+        others.append(replace(batched, beams=3 if BEAMS == 2 else 2, penalty=batched.penalty + 1))
+    if not NATIVE:  # whose template takes no prompt without an image
+        others.append(Case(batched.checkpoint, (Page(QUERIES[0], None),)))
+    passed += [run("other batches match transformers", case) for case in others]
+
+    ending = published or checkpoints.tiny(width=64, layers=2, end_for=common_words(batched)[0])
+    stopping = [Case(ending, PAGES[:3]), with_stop_word(batched)]
+    passed += [run("answers that stop early match transformers", case) for case in stopping]
+
+    if all(passed) and BEAMS > 1 and (unseen := unseen_mistakes([*others, *stopping])):
+        probe.skip(f"these pages would not show {' or '.join(unseen)}; try another seed")
+
+
+if not probe.is_only_timed:
+    check_cases()
 command = swift_infer(batched)
 settings = command.args.get_request_config()
 probe.measure("tokens/s", lambda: command.infer([request(PAGES[0])], settings)[0].usage.completion_tokens)

@@ -1,5 +1,6 @@
 """ms-swift's GRPO trainer cannot sync its weights into an FP8 vLLM engine (modelscope/ms-swift#8086)."""
 
+import sys
 from typing import Any
 
 import checkpoints
@@ -30,6 +31,8 @@ reported = stand_ins.trainer(command.options(folder), FP8)
 step(reported, REPORTED, 1, "the report's widths")
 millions = sum(tensor.numel() for tensor in reported.bridge.weights.values()) / 1e6
 probe.measure("Mparams/s", lambda: reported._move_model_to_vllm() or millions)
+if probe.is_only_timed:
+    sys.exit()
 
 # One sync proves little. On each card, load a checkpoint, sync over it, sleep, and sync again.
 initial = checkpoints.weights(NARROW, probe.seed)

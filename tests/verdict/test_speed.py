@@ -178,6 +178,22 @@ def test_a_small_finding_is_measured_again_with_fresh_processes(lab):
     assert (result.sides["fix"]["speed"]["change"], timed) == ("slower", ["before", "fix"] * 2)
 
 
+@pytest.mark.slow
+def test_a_run_that_is_only_timed_may_leave_out_checks_that_its_side_has_passed(lab):
+    script = """
+        import repro_probe as probe, toy
+        if not probe.is_only_timed:
+            toy.mean([2.0] * probe.params["count"])
+            probe.check("mean is right", "else" in open(toy.core.__file__).read())
+        probe.measure("calls/s", lambda: 1)
+    """
+    lab.bug(script)
+    result = lab.run("timing_seconds=20", "timing_runs=2")
+    timed = {run["side"]: (run["outcome"], len(run["checks"])) for run in lab.records()[4:]}
+    assert timed == {"before": ("wrong", 1), "after": ("pass", 0)}
+    assert (result.verdicts, len(result.sides["after"]["control"]["checks"])) == ({"after": "fixed"}, 1)
+
+
 def test_an_unknown_says_what_would_settle_it(lab):
     lab.bug(TIMED)
     result = lab.run(*lab.fixes(toy.RIGHT), "timing_seconds=0.001")

@@ -34,6 +34,9 @@ device: str = _job["device"]
 
 gpus: int = _job["gpus"]
 
+is_only_timed: bool = _job.get("is_only_timed", False)
+"""This side has passed its checks, and runs again for `measure` alone. The script may leave them out."""
+
 _MAX_DETAIL = 2000
 _MAX_RECORDED_BYTES = 32 << 20
 _timing: list[str] = []

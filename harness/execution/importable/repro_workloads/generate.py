@@ -17,12 +17,12 @@ def main() -> None:
         backend = backends.start(params["backend"], reference)
     except NotPromised as reason:
         probe.skip(str(reason))
-    check_all(chosen(reference), backend, reference)
-
-    [[first]] = backend.answer(reference.prompts[:1], 1)
-    probe.record("log-probabilities", torch.tensor(first.highest, dtype=backend.dtype))
-    if params["dtype"] == "float32":  # in half precision, two tokens often tie
-        probe.record("tokens", first.tokens)
+    if not probe.is_only_timed:
+        check_all(chosen(reference), backend, reference)
+        [[first]] = backend.answer(reference.prompts[:1], 1)
+        probe.record("log-probabilities", torch.tensor(first.highest, dtype=backend.dtype))
+        if params["dtype"] == "float32":  # in half precision, two tokens often tie
+            probe.record("tokens", first.tokens)
 
     # At tiny widths both phases are mostly Python, so figures of their own would say nothing of the model.
     (measure_whole if params["scale"] == "tiny" else measure_phases)(backend, reference)
