@@ -48,7 +48,6 @@ preload:
 variables: # without these, glibc gives each image's arrays back to the kernel and faults them in again
   MALLOC_MMAP_THRESHOLD_: "1000000000"
   MALLOC_TRIM_THRESHOLD_: "1000000000"
-  GLIBC_TUNABLES: glibc.malloc.hugetlb=1
 
 environment:
   python: ">=3.11,<3.13"
