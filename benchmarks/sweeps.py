@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -67,8 +68,9 @@ def one_core(scratch: Path) -> Iterator[Figure]:
     os.sched_setaffinity(0, [min(cores)])
     try:
         ours = seconds(partial(run, *SWEPT))
-        yield _against("a loop of repro run", ours, seconds(loop), 8)
-        yield _against("that loop with timing_seconds=0", ours, seconds(partial(loop, "timing_seconds=0")), 3)
+        figure = _against("a loop of repro run", ours, seconds(loop), 8)
+        untimed = seconds(partial(loop, "timing_seconds=0")) * len(CELLS) / len(SAMPLED)
+        yield replace(figure, measured=f"{figure.measured}; {untimed / ours:.1f}× with timing_seconds=0")
     finally:
         os.sched_setaffinity(0, cores)
 
