@@ -187,8 +187,10 @@ class Pool:
             if not startup.preload:
                 raise
             # The script's own imports then meet whatever went wrong, as in a fresh process.
-            progress.say(f"not preloading: {error}")
-            self._failed.add(startup)
+            with self._lock:
+                if startup not in self._failed:  # another side may have met it meanwhile
+                    progress.say(f"not preloading: {error}")
+                self._failed.add(startup)
             self._imported[startup] = set()
             return self._find_or_start(startup, timeout)
         self._imported[startup] = set(preloader.modules)

@@ -45,7 +45,7 @@ def endings(result):
 
 def test_one_import_serves_every_run_with_the_outcomes_of_fresh_processes(lab):
     imports = heavy_bug(lab, control=None)
-    forked = lab.run(*lab.fixes(*BODIES))
+    forked = lab.run("launcher.jobs=1", *lab.fixes(*BODIES))
     assert imports() == 1
     assert b"heavy says hello" in lab.log(forked.sides["fix-2"])
     fresh = lab.run("fork=false", *lab.fixes(*BODIES))
@@ -56,7 +56,8 @@ def test_one_import_serves_every_run_with_the_outcomes_of_fresh_processes(lab):
 
 def test_a_side_that_patches_a_preloaded_package_imports_for_itself(lab):
     imports = heavy_bug(lab, "import toy")
-    assert lab.run(*lab.fixes(toy.RIGHT, toy.MASK)).verdicts == {"fix": "fixed", "fix-2": "masked"}
+    result = lab.run("launcher.jobs=1", *lab.fixes(toy.RIGHT, toy.MASK))
+    assert result.verdicts == {"fix": "fixed", "fix-2": "masked"}
     assert imports() == 3
 
 

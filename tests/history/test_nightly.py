@@ -136,7 +136,7 @@ def test_yanked_releases_and_candidates_are_not_the_newest(lab):
 
 @pytest.mark.slow
 def test_a_gate_on_the_newest_release_is_not_passed_by_its_fix(lab):
-    lab.bug(latest=["toy"])
+    lab.bug(latest=["toy"], control=None)
     lab.index.add("toy", "2.0", toy.files(toy.RIGHT))
     assert night(lab, "--fail-on-slowdown", "5")[:2] == (3, ["could not tell"] * 2)
 
