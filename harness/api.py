@@ -33,6 +33,8 @@ def run(
     fixes: Words = (),
     sides: Words = (),
     expect: Verdict | None = None,
+    trace: bool = False,
+    prove: bool = False,
     catalogs: Words = (),
     results: Word = "results",
     progress: bool = False,
@@ -45,6 +47,8 @@ def run(
         fixes=_listed(fixes),
         sides=_listed(sides),
         expect=expect,
+        trace=trace,
+        prove=prove,
         catalogs=_listed(catalogs),
     )
     return _compare(request, results, progress)
@@ -69,6 +73,8 @@ def check(
     control: Words = (),
     shrink: Words = (),
     expect: Verdict | None = None,
+    trace: bool = False,
+    prove: bool = False,
     results: Word = "results",
     progress: bool = False,
 ) -> list[Comparison]:
@@ -92,6 +98,8 @@ def check(
         control=_listed(control),
         shrink=_listed(shrink),
         expect=expect,
+        trace=trace,
+        prove=prove,
     )
     return _compare(request, results, progress)
 

@@ -1,7 +1,7 @@
 """The one path from a scenario to its records: build each side, run it, judge it, store it."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -51,10 +51,16 @@ from harness.verdict.summary import notes, side_results
 Stored = TypeVar("Stored", Run, Comparison)
 Ready = dict[str, Environment | Judgement]
 """Each side's environment, or the reason why it cannot run."""
+Amend = Callable[[Comparison], Comparison]
+"""Adds to a comparison before it is stored, and after its devices are free again."""
 
 
 def compare(
-    scenario: Scenario, session: Session, judge: Judge | None = None, neighbours: Neighbours | None = None
+    scenario: Scenario,
+    session: Session,
+    judge: Judge | None = None,
+    neighbours: Neighbours | None = None,
+    amend: Amend | None = None,
 ) -> Comparison:
     """`judge` is for a caller that holds several comparisons to the same `before`."""
     placement = place(scenario.config, session.inventory)
@@ -80,7 +86,7 @@ def compare(
         if scenario.timing_budget:
             with runner.undisturbed() as alone:
                 _run_for_speed(recorder, alone)
-    return recorder.conclude(list(_left_out(ready)))
+    return recorder.conclude(list(_left_out(ready)), amend)
 
 
 def not_run(
@@ -196,7 +202,7 @@ class _Recorder:
         )
         self.runs.append(self._store(record))
 
-    def conclude(self, more_notes: Sequence[str]) -> Comparison:
+    def conclude(self, more_notes: Sequence[str], amend: Amend | None = None) -> Comparison:
         config, sides = self.scenario.config, side_results(self.scenario, self.runs, self.outputs)
         comparison = Comparison(
             **self._common(config),
@@ -208,11 +214,12 @@ class _Recorder:
             exploring=self.scenario.exploring,
             max_slowdown=config.max_slowdown,
             max_memory=config.max_memory,
+            is_step=self.scenario.is_step,
             sides=sides,
             notes=(*notes(self.scenario, sides, self.runs), *more_notes, *self.notes),
             status=worst(Status(side.status) for side in sides.values()),
         )
-        return self._store(comparison)
+        return self._store(amend(comparison) if amend else comparison)
 
     def _store(self, record: Stored) -> Stored:
         if self._secrets.values:

@@ -22,6 +22,7 @@ LAYERS = [
     ["session", "schedule", "selection", "authoring", "packing"],
     ["running"],
     ["comparison"],
+    ["proving"],
     ["cluster", "bisecting"],
     ["launching"],
     ["api"],

@@ -19,6 +19,8 @@ from harness.report.documents import show_json
     "--fix", "fixes", multiple=True, metavar="FIX", help=f"Judge your own fix: {options.FIX_FORMS}."
 )
 @options.expect
+@options.trace
+@options.prove
 @options.slowdown
 @options.memory
 @options.catalogs
@@ -54,6 +56,8 @@ def run(
 @options.expect
 @options.script
 @options.ailments
+@options.trace
+@options.prove
 @click.option("--save", metavar="ID", help="If the bug reproduces, add it to the catalog with its locks.")
 @options.slowdown
 @options.memory

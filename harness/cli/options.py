@@ -64,6 +64,12 @@ memory = click.option(
     metavar="PERCENT",
     help="Exit 1 if a side's peak memory is above that of `before` by more than this.",
 )
+trace = click.option(
+    "--trace", is_flag=True, help="Name the first torch module whose output differs between sides."
+)
+prove = click.option(
+    "--prove", is_flag=True, help="Take each hunk of a patch out in turn, and say which the checks need."
+)
 site = click.option(
     "--out", type=PATH, default="dashboard", metavar="DIR", help="Where to write the dashboard [dashboard]."
 )

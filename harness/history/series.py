@@ -145,7 +145,7 @@ def build_history(
         else:
             runs = waiting.pop(record.comparison, [])
             # In a bisection `before` is another release at each step.
-            if not isinstance(record.request, BisectRequest):
+            if not (record.is_step or isinstance(record.request, BisectRequest)):
                 builder.add(record, runs, location)
     history.damaged += [f"{file}: left out what is dated in the future" for file in sorted(ahead)]
     history.acceptances.sort(key=lambda acceptance: acceptance.time)

@@ -2,7 +2,9 @@
 
 from harness.model.bisection import *
 from harness.model.config import *
+from harness.model.divergence import *
 from harness.model.envfile import *
+from harness.model.hunks import *
 from harness.model.observation import *
 from harness.model.outputs import *
 from harness.model.records import *

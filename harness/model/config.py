@@ -191,6 +191,7 @@ class Config(Settings, frozen=True):
     command: str | None = None
     serve: str | None = None
     hang: bool = False
+    trace: bool = False
     keep: tuple[str, ...] = ()
     compare: tuple[str, ...] = ()
     shrink: tuple[str, ...] = ()

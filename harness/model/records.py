@@ -9,6 +9,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from harness.model.config import Signature, StandIn
+from harness.model.divergence import Divergence
+from harness.model.hunks import Hunk
 from harness.model.observation import Check, Error, Figure, Judgement, Stack, Throughput
 from harness.model.outputs import OutputChange
 from harness.model.request import Request, RunRequest
@@ -211,6 +213,8 @@ class SideResult(Summary, frozen=True, kw_only=True):
     """The script no longer fits the newest release's API."""
     seconds: float | None = None
     """Of all its runs together."""
+    divergence: Divergence | None = None
+    hunks: tuple[Hunk, ...] = ()
 
     @property
     def is_right(self) -> bool:
@@ -285,6 +289,8 @@ class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
     cell: dict[str, str]
     max_slowdown: float | None = None
     max_memory: float | None = None
+    is_step: bool = False
+    """It was made on the way to another answer, so history leaves it out."""
     sides: Sides
     notes: tuple[str, ...]
     status: ExitStatus

@@ -25,10 +25,13 @@ class _Request(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field=
     """The caller's own sides: each `--fix` or `--after`."""
     expect: Verdict | None = None
     """The verdict that `fixes` should get, if one was stated."""
+    trace: bool = False
+    prove: bool = False
 
     def _command(self, *words: str, **options: Iterable[str | None]) -> str:
         """History tells a user's own trials apart by it, so the order of its words must not change."""
         flags = _flags(catalog=self.catalogs, **options, expect=[self.expect])
+        flags += [f"--{name}" for name in ("trace", "prove") if getattr(self, name)]
         return shlex.join(["repro", *words, *self.overrides, *flags])
 
 

@@ -128,6 +128,12 @@ class Scenario:
     """On a worker: where its copy of each local source of a checkpoint lies."""
     users_variables: tuple[str, ...] = ()
     """The names of those that were set where the request was made."""
+    is_step: bool = False
+    """Of a search or a proof."""
+
+    @property
+    def is_traced(self) -> bool:
+        return self.config.trace or self.request.trace
 
     @property
     def timing_budget(self) -> float:

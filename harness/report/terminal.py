@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from rich.text import Text
 
 from harness.model import BEFORE, Bisection, Comparison, RunRequest, SideResult, StandIn, Status
-from harness.report import wording
+from harness.report import divergence, hunks, wording
 from harness.report.console import show, table
 from harness.text import printable
 
@@ -43,6 +43,8 @@ def print_comparison(comparison: Comparison) -> None:
         remarks += [("output", f"{side.name}: {line}") for line in wording.outputs(side)]
         if side is not before or len(comparison.sides) == 1:
             remarks += [("figure", f"{side.name}: {line}") for line in wording.figures(side, before)]
+        remarks += [("trace", f"{side.name}: {line}") for line in divergence.lines(side)]
+        remarks += [("hunk", f"{side.name}: {line}") for line in hunks.lines(side)]
         remarks += [("kept", f"{side.name}: {wording.listed(side.kept, 3)}")] if side.kept else []
         if side.changed_packages:
             remarks.append(("packages", f"{side.name}: {wording.package_changes(side.changed_packages, 4)}"))
