@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from datetime import date
 from os import PathLike, fspath
 from os.path import expanduser
 from pathlib import Path
@@ -107,10 +108,14 @@ def check(
 def bisect(
     script: Words,
     *,
-    package: str,
-    bad: str,
-    good: str,
+    bad: Word | date,
+    good: Word | date,
+    package: str = "",
     repo: Word | None = None,
+    slower: float | None = None,
+    memory: float | None = None,
+    differs: bool = False,
+    new_failure: bool = False,
     requirements: Words = (),
     overrides: Words = (),
     match: str | None = None,
@@ -118,12 +123,13 @@ def bisect(
     serve: str | None = None,
     hang: bool = False,
     keep: Words = (),
+    compare: Words = (),
     shrink: Words = (),
     catalogs: Words = (),
     results: Word = "results",
     progress: bool = False,
 ) -> Bisection:
-    """Find the release or commit that fixed a script's or a catalog's bug, or brought it."""
+    """Find the package, release or commit that brought a script's or a catalog's bug, or fixed it."""
     request = _request(
         BisectRequest,
         **_what_to_run(script),
@@ -131,6 +137,10 @@ def bisect(
         bad=bad,
         good=good,
         repo=repo,
+        slower=slower,
+        memory=memory,
+        differs=differs,
+        new_failure=new_failure,
         requirements=_listed(requirements),
         overrides=_listed(overrides),
         match=match,
@@ -138,13 +148,14 @@ def bisect(
         serve=serve,
         hang=hang,
         keep=_listed(keep),
+        compare=_listed(compare),
         shrink=_listed(shrink),
         catalogs=_listed(catalogs),
     )
     with showing(progress):
         scenario = select_one(request)
         with Session.open(_folder(results)) as session:
-            return search(request, scenario, session)
+            return search(scenario, session)
 
 
 def load_results(results: Word = "results", rows: Literal["sides", "runs"] = "sides") -> "pd.DataFrame":
@@ -185,4 +196,6 @@ def _listed(words: Words) -> list[object]:
 
 
 def _text(word: object) -> object:
+    if isinstance(word, date):
+        return f"{word:%Y-%m-%d}"
     return fspath(word) if isinstance(word, PathLike) else word

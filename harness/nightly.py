@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from harness.bisecting.unasked import search_for_culprits, wants_search
 from harness.dashboard.site import Site
 from harness.files import replace_file
 from harness.history.changes import find_changes
@@ -13,6 +14,7 @@ from harness.launching import compare_all
 from harness.model import BEFORE, Comparison, Nightly, Status
 from harness.report import ci, night_files
 from harness.results.reading import load_history
+from harness.scenario.launcher import Local
 from harness.selection import Selection
 from harness.session import Session
 from harness.verdict.rules import worst
@@ -37,6 +39,7 @@ def run_night(
     junit: Path,
     markdown: Path,
     show: Callable[[Comparison], None],
+    search_seconds: float = 0,
 ) -> NightResult:
     # Whatever would be refused after an hour of runs is refused now.
     if results.exists():
@@ -56,17 +59,26 @@ def run_night(
     session.folder.append(ended)
 
     times = [started, ended.time, *(each.time for each in comparisons)]  # a worker's clock may differ
-    history = load_history(results, until=max(times))
-    changes, ran = find_changes(history), {each.comparison for each in comparisons}
-    news = News.of([each for each in changes if each.series.sides[each.side][-1].night.id in ran], min(times))
-    headline, problems = (
-        trouble or news.headline,
-        [*refused, *(f"Damaged: {each}" for each in history.damaged)],
-    )
-    replace_file(junit, night_files.junit(comparisons, news, selection.refused).encode())
-    replace_file(markdown, night_files.markdown(comparisons, news, headline, problems).encode())
-    status = worst([status, *(change.status for change in news.open)])
-    return NightResult(comparisons, news, headline, history.damaged, site.write(history, changes), status)
+    ran = {each.comparison for each in comparisons}
+
+    def report() -> NightResult:
+        history = load_history(results, until=max(times))
+        changes = find_changes(history)
+        news = News.of([each for each in changes if each.series.sides[each.side][-1].night.id in ran], min(times))
+        headline = trouble or news.headline
+        problems = [*refused, *(f"Damaged: {each}" for each in history.damaged)]
+        replace_file(junit, night_files.junit(comparisons, news, selection.refused).encode())
+        replace_file(markdown, night_files.markdown(comparisons, news, headline, problems).encode())
+        overall = worst([status, *(change.status for change in news.open)])
+        return NightResult(comparisons, news, headline, history.damaged, site.write(history, changes), overall)
+
+    night = report()  # first, so that a runner that is stopped during a search has it
+    if not (unexplained := list(filter(wants_search, night.news.open))):
+        return night
+    # On a cluster the nights ran on other machines than this one.
+    search_for_culprits(unexplained, results, search_seconds if isinstance(selection.launcher, Local) else 0)
+    times.append(datetime.now(UTC))
+    return report()
 
 
 def _trouble(comparisons: list[Comparison], any_refused: bool) -> tuple[Status, str | None]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path
 
 from msgspec import structs
 
@@ -22,7 +21,7 @@ from harness.model import (
     Signature,
     require_requirements,
 )
-from harness.scenario import sides
+from harness.scenario import ends, sides
 from harness.scenario.catalog import Catalog, catalog_folders, find_catalog
 from harness.scenario.inline_metadata import require_python
 from harness.scenario.launcher import Launcher, Local, split_launcher
@@ -109,12 +108,9 @@ def _cells(request: Request, subject: str, catalog: Catalog, axes: Axes) -> Iter
         return (_with_chosen_sides(cell, request) for cell in cells)
     if isinstance(request, CheckRequest):
         return _cells_of_script(request, catalog, axes)
-    refuse_unused(request, ("max_repeats", "timing_runs", "timing_seconds", "max_slowdown", "max_memory"))
-    if request.compare or request.control:
-        raise InputError("a bisection judges each step alone, so it takes neither --compare nor --control")
-    if not re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", request.package):
-        raise InputError(f"--package: {request.package!r} is not a package's name")
-    request = structs.replace(request, repo=request.repo and str(Path(request.repo).absolute()))
+    timing = ("timing_runs", "timing_seconds") if request.slower is None else ()
+    refuse_unused(request, (*timing, "max_slowdown", "max_memory"))
+    request = ends.checked(request)
     if request.words or script_path(request).is_file() or script_path(request).suffix in (".py", ".sh"):
         return _cells_of_script(request, catalog, axes)
     cells = resolve_sweep(catalog, catalog.bug(subject), axes, request)
@@ -144,10 +140,10 @@ def _cells_of_script(
         request = structs.replace(request, before=sides.repeatable_before(request.before))
         is_plain = not envfile and all(isinstance(each, Release) for each in sources)
         about = "" if is_plain else ", ".join(request.before)
+        if not (sources or envfile):
+            raise InputError("give the release that shows the bug as `before`")
     else:
-        sources, envfile, about = (Release(request.package),), None, ""
-    if not (sources or envfile):
-        raise InputError("give the release that shows the bug as `before`")
+        (sources, envfile), about = ends.needs_of_script(request), ""
     bug = bug_from_script(request, sources, envfile, [axis[0] for axis in axes])
     if request.script and not workload_of(request):
         node = "".join(request.script.partition("::")[1:])
@@ -174,6 +170,7 @@ def _with_script_options(scenario: Scenario, request: ScriptRequest) -> Scenario
         config,
         hang=config.hang or request.hang,
         keep=(*config.keep, *request.keep),
+        compare=(*config.compare, *request.compare),
         shrink=(*config.shrink, *request.shrink),
     )
     try:

@@ -1,53 +1,34 @@
-"""Bisecting the releases of a package."""
+"""Searching the releases of one package, each with the dependencies of its own time."""
 
-from collections.abc import Callable, Set
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, pairwise, takewhile
+from itertools import islice
 
 from packaging.version import InvalidVersion, Version
 
-from harness import progress
-from harness.bisecting.steps import Boundary, Walk
-from harness.environment.index import newest_release, releases_below
+from harness.bisecting.narrowing import narrow
+from harness.bisecting.steps import Boundary, Candidate, Walk
+from harness.environment.index import newest_release, releases_below, releases_between
 from harness.errors import InputError, unknown
-from harness.model import Mark, Release, Side
+from harness.model import Culprit, Release, Side
 
 
-def bisect_releases(walk: Walk, package: str, bad: str, good: str) -> Boundary:
-    def side_at(version: str) -> tuple[str, Side]:
-        return version, replace(walk.start, sources=(Release(f"{package}=={version}"),))
+def bisect_releases(walk: Walk, start: Side, package: str, good: str, bad: str) -> list[Boundary]:
+    def candidate(version: Version) -> Candidate:
+        return Candidate(str(version), lambda: replace(start, sources=(Release(f"{package}=={version}"),)))
 
-    ends = [_listed(package, each) for each in (bad, good)]
-    if ends[0] == ends[1]:
+    first, last = _listed(package, bad), _listed(package, good)
+    if first == last:
         raise InputError("--bad and --good are the same release")
-    with progress.step(f"listing the releases of {package}"):
-        between = list(takewhile(lambda each: each > min(ends), releases_below(package, max(ends))))
-    fixed = ends[0] < ends[1]
-    versions = [str(each) for each in sorted((*ends, *between), reverse=not fixed)]
-    walk.verify_ends(side_at(versions[0]), side_at(versions[-1]))
-    low, high = narrow(len(versions), lambda at: walk.run(*side_at(versions[at])))
-    old, *untested, new = sorted(versions[low : high + 1], key=Version)
-    return Boundary(old, new, "bad" if fixed else "good", tuple(untested))
+    line = list(map(candidate, [first, *releases_between(package, first, last), last]))
 
+    def closest() -> list[Boundary]:
+        low, high = narrow(len(line), lambda at: walk.mark(line[at]))
+        untested = sorted((each.label for each in line[low + 1 : high]), key=Version)
+        culprit = Culprit(package, line[high].label, line[low].label)
+        return [Boundary(line[high], line[low], culprit, tuple(untested), is_fix=first < last)]
 
-def narrow(count: int, state_at: Callable[[int], Mark]) -> tuple[int, int]:
-    """The closest bad and good positions, given that the first is bad and the last is good."""
-    low, high, unknowns = 0, count - 1, set[int]()
-    while (at := _next_to_try(low, high, unknowns)) is not None:
-        state = state_at(at)
-        if state == "unknown":
-            unknowns.add(at)
-        else:
-            low, high = (at, high) if state == "bad" else (low, at)
-    return low, high
-
-
-def _next_to_try(low: int, high: int, unknowns: Set[int]) -> int | None:
-    """The middle of the widest untried gap: releases that fail in another way come in runs."""
-    marks = sorted({low, high, *(at for at in unknowns if low < at < high)})
-    start, stop = max(pairwise(marks), key=lambda gap: gap[1] - gap[0])
-    return (start + stop) // 2 if stop - start > 1 else None
+    return walk.find(line[-1], line[0], closest)
 
 
 def _listed(package: str, given: str) -> Version:

@@ -1,66 +1,143 @@
-"""Trying one state of a package, and saying whether the bug is in it."""
+"""Trying one state of the software, and keeping what was tried."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 from harness import progress
 from harness.comparison import compare
-from harness.model import BEFORE, Mark, Scenario, Side, Step
-from harness.scenario.sides import laid_over
+from harness.errors import SetupError
+from harness.model import BEFORE, Comparison, Culprit, Mark, Scenario, Side, Status, Step, Verdict
 from harness.session import Session
 from harness.text import printable
-from harness.verdict.judge import EndsJudge
+from harness.verdict.judge import Judge
+
+STEP = "step"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    label: str
+    side: Callable[[], Side] = field(compare=False)
+    """Making it may take a download, so that waits until it is tried."""
+    context: Hashable = None
+    """Tells apart those that have the same label."""
 
 
 @dataclass(frozen=True)
 class Boundary:
-    old: str
-    new: str
-    old_is: Mark
-    untested: tuple[str, ...]
-    """What lies between the two and could not be judged."""
+    """The closest good and bad states that were found."""
+
+    good: Candidate
+    bad: Candidate
+    culprit: Culprit | None
+    """None if several packages could not be judged apart."""
+    untested: tuple[str, ...] = ()
+    is_fix: bool = False
+    """The good one is the newer."""
+    remark: str = ""
 
 
-class WrongEnd(Exception):
-    """The last step was an end, and is not what the user said it is."""
+class NoCulprit(Exception):
+    """An end is not what the user said it is, or no one step makes the difference."""
+
+    def __init__(self, why: str, status: Status) -> None:
+        super().__init__(why)
+        self.status = status
 
 
-@dataclass
-class Walk:
-    """The steps of one bisection."""
+class OutOfTime(Exception):
+    pass
 
-    scenario: Scenario
-    session: Session
-    steps: list[Step] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self._judge = EndsJudge(self.scenario.config.signature)
+class Walk(ABC):
+    """The steps of one search. Each kind has its own meaning of bad."""
 
-    @property
-    def start(self) -> Side:
-        """A catalog bug's steps stay as near to its lock as they can; a script's resolve as of each step."""
-        before = self.scenario.sides[0]
-        return laid_over(before) if before.lock_file else before
+    what: ClassVar[str]
+    """What is searched for, in words."""
 
-    def verify_ends(self, bad: tuple[str, Side], good: tuple[str, Side]) -> None:
-        """The bad end goes first: without a signature, the way it fails becomes one."""
-        for claimed, (version, side) in (("bad", bad), ("good", good)):
-            if (mark := self.run(version, side)) != claimed:
-                step = self.steps[-1]
-                what = {"good": "passes", "bad": "shows the bug"}.get(
-                    mark, f"ends in {step.outcome}: {step.detail}"
-                )
-                raise WrongEnd(f"{version} was given as {claimed}, but it {what}")
+    def __init__(self, scenario: Scenario, session: Session) -> None:
+        self.scenario, self.session = replace(scenario, control=None, exploring=True, is_step=True), session
+        self.steps: dict[Candidate, Step] = {}
+        self.notes: dict[str, None] = {}
+        self.confidence: float | None = None
+        self.is_cut_short = False
 
-    def run(self, version: str, side: Side) -> Mark:
-        alone = replace(side, name=BEFORE, expect=None, about=version)
-        comparison = compare(
-            replace(self.scenario, sides=(alone,), control=None, exploring=True), self.session, self._judge
-        )
-        result = comparison.sides[BEFORE]
-        mark: Mark = "good" if result.outcome == "pass" else "unknown"
-        if result.reproduced:
-            mark = "bad"
-        self._judge.end_step()
-        self.steps.append(Step(version, result.outcome, mark, printable(result.failure)))
-        progress.say(f"{version}: {mark}")
-        return mark
+    @abstractmethod
+    def _verify_ends(self, good: Candidate, bad: Candidate) -> None:
+        """Raises NoCulprit."""
+
+    @abstractmethod
+    def _judge(self, candidate: Candidate) -> Step:
+        """It runs only what it has not run yet."""
+
+    @abstractmethod
+    def _confirm(self, boundary: Boundary) -> bool:
+        """False if more runs changed its mind about either state."""
+
+    def find(self, good: Candidate, bad: Candidate, narrow: Callable[[], Sequence[Boundary]]) -> list[Boundary]:
+        """One wrong step leads a search astray, and then ends up at the boundary. So that is tried again."""
+        while True:
+            self._verify_ends(good, bad)
+            found = list(narrow())
+            with suppress(OutOfTime):
+                if not all(map(self._confirm, found)):
+                    progress.say("that did not hold, so the search goes on")
+                    continue
+            return found
+
+    def mark(self, candidate: Candidate) -> Mark:
+        """Once time is up, nothing more can be judged, which leaves the range that is known."""
+        try:
+            step = self._judge(candidate)
+        except OutOfTime:
+            return "unknown"
+        except SetupError as error:
+            step = Step(candidate.label, "error", "unknown", str(error))
+        step = Step(printable(step.version), step.outcome, step.state, printable(step.detail), step.tries)
+        if step != self.steps.get(candidate):
+            self.steps[candidate] = step
+            number = list(self.steps).index(candidate) + 1
+            progress.say(f"step {number}, {step.version}: {step.state}")
+        return step.state
+
+    def _compare(
+        self,
+        before: Candidate,
+        other: Candidate | None = None,
+        judge: Judge | None = None,
+        expect: Verdict | None = None,
+    ) -> Comparison:
+        named = [(BEFORE, before, None), *([(STEP, other, expect)] if other else [])]
+        try:
+            self._require_time()
+            sides = tuple(
+                replace(each.side(), name=name, expect=verdict, about=each.label)
+                for name, each, verdict in named
+            )
+            comparison = compare(replace(self.scenario, sides=sides), self.session, judge)
+        except CancelledError:
+            self._require_time()
+            raise
+        self.notes |= {f"stand-in, {each.name}: {each.detail}": None for each in comparison.stand_ins}
+        return comparison
+
+    def _require_time(self) -> None:
+        """A time limit closes the session, which also ends the job that is running."""
+        if self.session.closed.is_set():
+            self.is_cut_short = True
+            raise OutOfTime
+
+    def _require_end(self, end: Candidate, claimed: Mark, instead: str) -> None:
+        """`instead` says what it means for this end to have the other mark."""
+        if (mark := self.mark(end)) == claimed:
+            return
+        self._require_time()
+        step = self.steps[end]
+        what = f"ends in {step.outcome}: {step.detail}" if mark == "unknown" else instead
+        is_told = mark != "unknown" or step.outcome in ("crash", "wrong")
+        status = Status.UNEXPECTED if is_told else Status.COULD_NOT_TELL
+        raise NoCulprit(f"{end.label} was given as {claimed}, but it {what}", status)

@@ -92,25 +92,28 @@ def check(
 
 @click.command(cls=TakesCommand)
 @click.argument("words", nargs=-1, metavar="[SCRIPT|BUG] [KEY=VALUE]... [-- COMMAND]")
-@click.option("--package", required=True, metavar="NAME", help="The package to bisect.")
-@click.option("--bad", required=True, metavar="VERSION", help="A release that shows the bug.")
-@click.option("--good", required=True, metavar="VERSION", help="One that passes, older or newer.")
-@click.option("--repo", type=click.Path(exists=True, file_okay=False), help="Bisect this checkout's commits.")
+@click.option("--bad", required=True, metavar="END", help="A release, an ENVFILE or a date that has the bug.")
+@click.option("--good", required=True, metavar="END", help="One that does not, older or newer.")
+@click.option("--package", default="", metavar="NAME", help="The package whose releases the ends are.")
+@click.option("--repo", type=click.Path(exists=True, file_okay=False), help="Search this checkout's commits.")
+@click.option("--slower", type=float, metavar="PERCENT", help="Bad takes this much longer than good.")
+@click.option("--memory", type=float, metavar="PERCENT", help="Bad has a peak this much higher than good.")
+@click.option("--differs", is_flag=True, help="Bad gives another output than good.")
+@click.option("--new-failure", is_flag=True, help="Bad fails as the bad end does, whatever the signature.")
 @options.script
 @options.catalogs
 @options.results
 @options.as_json
 def bisect(words: tuple[str, ...], results: Path, as_json: bool, **asked: Any) -> int:
-    """Find the release or commit that fixed a bug, or brought it."""
+    """Find the package, release or commit that brought a bug, or fixed it."""
     from harness.bisecting.search import search
     from harness.report import console, terminal
     from harness.selection import select_one
     from harness.session import Session
 
-    request = BisectRequest(**what_to_run(words), **asked)
-    scenario = select_one(request)
+    scenario = select_one(BisectRequest(**what_to_run(words), **asked))
     with Session.open(results) as session:
-        found = search(request, scenario, session)
+        found = search(scenario, session)
     if as_json:
         show_json(found)
     else:

@@ -18,7 +18,7 @@ from harness.text import printable
 @options.results
 @options.as_json
 def history(bug: str | None, results: Path, as_json: bool) -> None:
-    """Show verdict changes, flaky scenarios and lasting shifts in throughput and memory."""
+    """Show verdict changes, flaky scenarios, lasting shifts in throughput and memory, and searches."""
     from harness.history.changes import find_changes
     from harness.report import timeline
     from harness.report.changes import document
@@ -26,10 +26,11 @@ def history(bug: str | None, results: Path, as_json: bool) -> None:
 
     stored = load_history(results)
     name_damaged(stored.damaged)
-    if bug and bug not in (known := {series.bug for series in stored.series}):
+    if bug and bug not in (known := {each.bug for each in stored.series} | {each.bug for each in stored.searches}):
         raise InputError(f"{results} holds no results of it: {unknown('bug', bug, known)}")
     stored.series = [series for series in stored.series if bug in (None, series.bug)]
     changes = find_changes(stored)
+    searches = [each for each in stored.searches if bug in (None, each.bug)]
     if as_json:
         listed = [
             {
@@ -39,7 +40,8 @@ def history(bug: str | None, results: Path, as_json: bool) -> None:
             }
             for series in stored.series
         ]
-        show_json({"changes": list(map(document, changes)), "series": listed, "damaged": stored.damaged})
+        documents = list(map(document, changes))
+        show_json({"changes": documents, "series": listed, "searches": searches, "damaged": stored.damaged})
         return
     by_series = defaultdict(list)
     for change in changes:
@@ -49,7 +51,10 @@ def history(bug: str | None, results: Path, as_json: bool) -> None:
         timeline.print_series(series, by_series[series.id])
     if quiet := len(stored.series) - len(shown):
         click.echo(f"{quiet} cell(s) of sweeps did not change")
-    if not stored.series:
+    for search in searches:
+        if not search.change:  # a night's is shown with its change
+            timeline.print_search(search)
+    if not (stored.series or searches):
         click.echo(f"no results in {results} yet; `repro nightly` or `repro run` adds some")
 
 

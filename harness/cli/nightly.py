@@ -14,6 +14,13 @@ from harness.report.documents import show_json
 @click.command()
 @click.argument("words", nargs=-1, metavar="[BUG]... [KEY=VALUE]...")
 @click.option("--no-latest", is_flag=True, help="Only the pinned sides, as on an offline runner.")
+@click.option(
+    "--search-minutes",
+    type=click.FloatRange(0, 1e4),
+    default=20,
+    metavar="N",
+    help="The time for finding what broke or slowed `latest` [20].",
+)
 @options.builtin
 @options.site
 @options.slowdown
@@ -23,6 +30,7 @@ from harness.report.documents import show_json
 def nightly(
     words: tuple[str, ...],
     no_latest: bool,
+    search_minutes: float,
     out: Path,
     slowdown: tuple[str, ...],
     memory: tuple[str, ...],
@@ -41,7 +49,7 @@ def nightly(
     selection = select(RunRequest(bugs=bugs, overrides=overrides, latest=not no_latest, **asked))
     files = outputs.junit or out / "junit.xml", outputs.markdown or out / "summary.md"
     show = (lambda _: None) if outputs.as_json else terminal.print_comparison
-    night = run_night(selection, outputs.results, out, *files, show)
+    night = run_night(selection, outputs.results, out, *files, show, 60 * search_minutes)
     name_damaged(night.damaged)
     if outputs.as_json:
         listed = [changes.document(each) for section in night.news.sections.values() for each in section]

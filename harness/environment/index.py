@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from harness import progress
 from harness.environment.interpreter import Interpreter
 from harness.environment.tools import output_of, try_uv
 from harness.errors import SetupError
@@ -102,6 +104,13 @@ def releases_below(name: str, limit: Version) -> Iterator[Version]:
         limit = found
         if not found.is_prerelease:
             yield found
+
+
+def releases_between(name: str, start: Version, end: Version) -> list[Version]:
+    """In the order from `start` to `end`, and without those two."""
+    with progress.step(f"listing the releases of {name}"):
+        found = takewhile(lambda each: each > min(start, end), releases_below(name, max(start, end)))
+        return sorted(found, reverse=start > end)
 
 
 def _index_file(package: dict[str, Any]) -> IndexFile:

@@ -25,6 +25,8 @@ from harness.scenario.sides import with_extras, with_installed
 
 
 def resolve_side(base: Base, side: Side, over: Resolved | None, cache: Cache) -> Resolved:
+    if side.lock is not None:
+        return Resolved(side.packages, Lock(side.lock))
     if side.lock_file and (side.needs_lock or side.lock_file.exists()):
         return _committed(side.lock_file, side)
     if side.lock_file:
@@ -42,7 +44,8 @@ def resolve_side(base: Base, side: Side, over: Resolved | None, cache: Cache) ->
     if envfile:
         resolved = resolve_envfile(envfile, packages, python, cache)
         return replace(resolved, checkouts=snapshots, notes=resolved.notes if side.has_own_envfile else ())
-    with progress.step(f"resolving {', '.join(each.partition(' @')[0] for each in install)}"):
+    names = ", ".join(each.partition(" @")[0] for each in install) or f"the packages as of {packages.as_of}"
+    with progress.step(f"resolving {names}"):
         if releases := [source.requirement for source in side.sources if isinstance(source, Release)]:
             packages = structs.replace(packages, as_of=day_after_release(releases, python))
         prefer = _pins_to_keep(side, over, install) if over else None

@@ -10,7 +10,7 @@ from typing import Literal
 from harness.history.quantities import QUANTITIES, Quantity
 from harness.history.series import History, Point, Series
 from harness.history.shifts import LASTS, Shift, find_shifts
-from harness.model import BEFORE, LATEST, Acceptance, State, Status
+from harness.model import BEFORE, LATEST, Acceptance, Search, State, Status
 from harness.text import digest
 from harness.verdict.speed import figure
 
@@ -41,6 +41,8 @@ class Change:
     status: Status = Status.AS_EXPECTED
     """Anything else needs a person, unless it is accepted."""
     accepted: Acceptance | None = None
+    search: Search | None = None
+    """The last that a night made for its culprit."""
 
     @property
     def kind(self) -> Literal["verdict", "flaky", "throughput", "memory", "untold"]:
@@ -100,7 +102,7 @@ class Change:
 
 def find_changes(history: History) -> list[Change]:
     """The open ones first, then the newest."""
-    changes = []
+    changes, searches = [], {each.change: each for each in history.searches if each.change}
     for series in history.series:
         for side, points in series.sides.items():
             own = [point for point in points if not point.follows_before]
@@ -111,9 +113,8 @@ def find_changes(history: History) -> list[Change]:
                 *(each for quantity in QUANTITIES for each in _shifts(series, side, quantity)),
             ):
                 status = Status.AS_EXPECTED if series.own_fix else change.status
-                changes.append(
-                    replace(change, status=status, accepted=_accepted(change, history.acceptances))
-                )
+                accepted = _accepted(change, history.acceptances)
+                changes.append(replace(change, status=status, accepted=accepted, search=searches.get(change.id)))
     changes.sort(key=lambda change: change.noticed.night.time, reverse=True)
     return sorted(changes, key=lambda change: (not change.is_open, change.is_open and change.status))
 

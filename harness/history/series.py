@@ -24,11 +24,11 @@ from harness.model import (
     Memory,
     Nightly,
     Run,
+    Search,
     SideResult,
     Speed,
     State,
     Status,
-    Summary,
     Verdict,
     package_name,
 )
@@ -117,6 +117,7 @@ class Series:
 class History:
     series: list[Series] = field(default_factory=list)
     acceptances: list[Acceptance] = field(default_factory=list)
+    searches: list[Search] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
     last_nightly: Nightly | None = None
 
@@ -140,6 +141,8 @@ def build_history(
                 ahead.add(location.file)
         elif isinstance(record, Nightly):
             history.last_nightly = max(record, history.last_nightly or record, key=lambda each: each.time)
+        elif isinstance(record, Search):
+            history.searches.append(record)
         elif isinstance(record, Run):
             waiting[record.comparison].append(record)
         else:
@@ -149,6 +152,7 @@ def build_history(
                 builder.add(record, runs, location)
     history.damaged += [f"{file}: left out what is dated in the future" for file in sorted(ahead)]
     history.acceptances.sort(key=lambda acceptance: acceptance.time)
+    history.searches.sort(key=lambda search: search.time)
     history.series = sorted(builder.series.values(), key=lambda each: (each.bug, each.own_fix, each.hardware))
     for series in history.series:
         series.nights.sort(key=lambda night: night.time)
@@ -214,7 +218,7 @@ class _SeriesBuilder:
                 software=self._software_of(own[0]) if own else {},
                 release=release,
                 under_test=_followed(own[0]) if release else (),
-                failure=sys.intern("; ".join(map(_failure, filter(None, (side, side.control))))),
+                failure=sys.intern("; ".join(each.way_of_failing for each in (side, side.control) if each)),
             )
             series.sides.setdefault(side.name, []).append(point)
 
@@ -271,11 +275,6 @@ def _work(runs: Sequence[Run]) -> tuple[str, tuple[str, ...]]:
     """The parameters of any control, and the sources of the checkpoints that the harness built."""
     params = json.dumps(runs[0].params, sort_keys=True) if runs and runs[0].control else ""
     return sys.intern(params), runs[0].models if runs else ()
-
-
-def _failure(ending: Summary) -> str:
-    raised = [ending.error.type, *(at.function for at in ending.error.frames[-1:])] if ending.error else []
-    return ", ".join([ending.outcome, *raised, *sorted(each.name for each in ending.failed_checks)])
 
 
 def _followed(run: Run) -> tuple[str, ...]:

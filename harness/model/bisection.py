@@ -1,4 +1,4 @@
-"""What a bisection tried and found."""
+"""What a search tried and found."""
 
 from typing import Literal
 
@@ -11,20 +11,37 @@ Mark = Literal["bad", "good", "unknown"]
 
 class Step(Struct, frozen=True):
     version: str
+    """A release or a commit, an end as it was given, or the packages that were taken from the bad end."""
     outcome: Outcome
     state: Mark
-    """`unknown` if it did not install, or failed in another way."""
+    """`unknown` if it did not install, failed in another way, or could not be measured."""
     detail: str
+    tries: int = 1
+    """How often it was run or measured."""
+
+
+class Culprit(Struct, frozen=True):
+    package: str
+    good: str | None
+    bad: str | None
+    """The closest two releases or commits. None stands for the package not being installed."""
 
 
 class Bisection(Struct, frozen=True, kw_only=True):
     package: str
     bad: str | None = None
     good: str | None = None
-    """The closest two. Both are None if an end was not as given."""
+    """Those of the first culprit. Both are None if there is none."""
     change: Literal["fixed", "introduced"] | None = None
+    culprits: tuple[Culprit, ...] = ()
+    """The bug needs all of them."""
     untested: tuple[str, ...] = ()
-    """What lies between the two and could not be judged."""
+    """What lies between good and bad, and could not be judged."""
+    confidence: float | None = None
+    """That the last good step did not pass by luck, where the bug shows only at times."""
+    is_cut_short: bool = False
+    """By its time limit."""
     steps: tuple[Step, ...]
     conclusion: str
+    notes: tuple[str, ...] = ()
     status: int

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
+from harness.model.bisection import Bisection
 from harness.model.config import Signature, StandIn
 from harness.model.divergence import Divergence
 from harness.model.hunks import Hunk
@@ -185,6 +186,12 @@ class Summary(Judgement, frozen=True, kw_only=True):
     figures: tuple[Figure, ...] = ()
     """The medians of its runs'."""
 
+    @property
+    def way_of_failing(self) -> str:
+        """Enough to tell one from another, and no more."""
+        raised = [self.error.type, *(at.function for at in self.error.frames[-1:])] if self.error else []
+        return ", ".join([self.outcome, *raised, *sorted(each.name for each in self.failed_checks)])
+
 
 class SideResult(Summary, frozen=True, kw_only=True):
     name: str
@@ -323,7 +330,19 @@ class Nightly(Struct, frozen=True, kw_only=True, tag_field="kind", tag="nightly"
     """What is wrong with each config that could not be read."""
 
 
-AnyRecord = Run | Comparison | Acceptance | Nightly
+class Search(Struct, frozen=True, kw_only=True, tag_field="kind", tag="search"):
+    """Written when a search ends. Each of its steps is a comparison in the same folder."""
+
+    format: int = FORMAT
+    bug: str
+    time: Time
+    command: str
+    change: str | None = None
+    """The id of the change for which a night made it."""
+    found: Bisection
+
+
+AnyRecord = Run | Comparison | Acceptance | Nightly | Search
 
 # msgspec asks these hooks only about `Sides`.
 ENCODER = msgspec.json.Encoder(enc_hook=lambda sides: list(sides.values()))

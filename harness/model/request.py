@@ -95,15 +95,28 @@ class CheckRequest(ScriptRequest, frozen=True, kw_only=True, tag="check"):
 
 
 class BisectRequest(ScriptRequest, frozen=True, kw_only=True, tag="bisect"):
-    package: str
+    package: str = ""
     bad: str
     good: str
     repo: str | None = None
+    slower: float | None = None
+    memory: float | None = None
+    """Each in percent."""
+    differs: bool = False
+    new_failure: bool = False
+
+    @property
+    def meaning(self) -> list[str]:
+        """The flags that say what bad means. With none, it is the bug's signature."""
+        percents = {"--slower": self.slower, "--memory": self.memory}
+        switches = {"--differs": self.differs, "--new-failure": self.new_failure}
+        flags = [f"{flag}={percent:g}" for flag, percent in percents.items() if percent is not None]
+        return flags + [flag for flag, is_on in switches.items() if is_on]
 
     @property
     def command(self) -> str:
         return self._script_command(
-            "bisect", package=[self.package], bad=[self.bad], good=[self.good], repo=[self.repo]
+            "bisect", *self.meaning, package=[self.package], bad=[self.bad], good=[self.good], repo=[self.repo]
         )
 
 

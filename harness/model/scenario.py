@@ -64,6 +64,8 @@ class Side:
     """The committed lock. Without one, `packages` and `sources` are resolved when the side is built."""
     needs_lock: bool = True
     """Whether it is an error if `lock_file` has not been written."""
+    lock: str | None = None
+    """Its lock's text, where a search has put one together."""
     envfile: EnvFile | None = None
     """What `packages.envfile` lists."""
     sources: tuple[Source, ...] = ()

@@ -26,6 +26,9 @@ def remarks(change: Change) -> dict[str, str]:
     if change.baseline and change.baseline.software and change.points[0].software:
         changed = wording.package_changes(change.packages) or "no package, patch, script or driver changed"
         found[f"since {change.baseline.night.time:%Y-%m-%d}"] = changed
+    if change.search:
+        found["culprit"] = change.search.found.conclusion
+        found["to search again"] = change.search.command
     if change.accepted:
         found[f"accepted {change.accepted.time:%Y-%m-%d}"] = change.accepted.note
     elif change.is_open:
@@ -44,6 +47,7 @@ def document(change: Change) -> dict[str, Any]:
             name: getattr(change, name) for name in ("side", "kind", "state", "headline", "since", "packages")
         },
         "comparison": change.points[0].night.id,
+        "search": change.search,
         "open": change.is_open,
         "accepted": change.accepted and {"note": change.accepted.note, "time": change.accepted.time},
     }

@@ -72,8 +72,9 @@ def print_summary(comparisons: Sequence[Comparison], refused: Mapping[str, str])
 
 
 def print_bisection(found: Bisection) -> None:
-    rows = [(step.version, step.outcome, step.state, step.detail) for step in found.steps]
-    show(table(("tried", "outcome", "state", "detail"), rows))
+    rows = [(step.version, str(step.tries), step.outcome, step.state, step.detail) for step in found.steps]
+    show(table(("tried", "times", "outcome", "state", "detail"), rows))
+    print_remarks([], [], found.notes)
     show(found.conclusion)
 
 

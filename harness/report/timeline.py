@@ -7,6 +7,7 @@ from rich.text import Text
 from harness.history.changes import Change
 from harness.history.news import News
 from harness.history.series import Series
+from harness.model import Search
 from harness.report import terminal
 from harness.report.changes import remarks, where
 from harness.report.console import show, table
@@ -24,6 +25,12 @@ def print_series(series: Series, changes: Sequence[Change]) -> None:
     show(Text(", ").join(states), indent=2)
     for change in sorted(changes, key=lambda change: change.since):
         _print_change(change, f"{change.since:%Y-%m-%d}")
+
+
+def print_search(search: Search) -> None:
+    show(Text.assemble((printable(search.bug), "bold"), f"  a search on {search.time:%Y-%m-%d}"))
+    rows = (("found", search.found.conclusion), ("to search again", search.command))
+    show(table((), [(Text(label, "dim"), printable(text)) for label, text in rows]), indent=2)
 
 
 def print_news(tonight: News) -> None:

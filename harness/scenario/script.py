@@ -13,6 +13,7 @@ from harness.model import (
     GROUPS,
     SETTINGS,
     VARIABLES,
+    BisectRequest,
     Release,
     ScriptRequest,
     Source,
@@ -68,7 +69,12 @@ def bug_from_script(
             raise InputError(f"--control {each}: give the scenario's own value too, as {each.key}=VALUE")
 
     def environment(runner: Sequence[str]) -> dict[str, Any]:
-        return environment_of(path, source, request, before, runner, envfile)
+        found = environment_of(path, source, request, before, runner, envfile)
+        if isinstance(request, BisectRequest) and not (before or envfile):  # between dates, all may move
+            if not found["requirements"]:
+                raise InputError("name the packages to install as of each date, with --with or --package")
+            return found | {"under_test": found["requirements"], "requirements": []}
+        return found
 
     how = {
         "script": not command and path.name + "".join(request.script.partition("::")[1:]),
