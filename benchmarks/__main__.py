@@ -5,7 +5,18 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import answers, architectures, building, company, figures, history, noise, overhead, sweeps
+from benchmarks import (
+    answers,
+    architectures,
+    building,
+    company,
+    figures,
+    history,
+    noise,
+    overhead,
+    searches,
+    sweeps,
+)
 from benchmarks.timing import Figure
 from harness.errors import unknown
 from harness.execution.machine import this_machine
@@ -15,6 +26,7 @@ _ALL: tuple[Callable[[Path], Iterator[Figure]], ...] = (
     *(sweeps.sweep, sweeps.one_core, sweeps.growth, company.shared_gpu, company.side_by_side),
     *(answers.answers, answers.stalls, answers.wall_time, noise.noise, history.shifts, history.dashboard),
     *(architectures.architectures, architectures.generate_sweep, figures.phases, figures.served),
+    searches.searches,
 )
 BENCHMARKS = {each.__name__: each for each in _ALL}
 

@@ -64,13 +64,17 @@ def run_night(
     def report() -> NightResult:
         history = load_history(results, until=max(times))
         changes = find_changes(history)
-        news = News.of([each for each in changes if each.series.sides[each.side][-1].night.id in ran], min(times))
+        news = News.of(
+            [each for each in changes if each.series.sides[each.side][-1].night.id in ran], min(times)
+        )
         headline = trouble or news.headline
         problems = [*refused, *(f"Damaged: {each}" for each in history.damaged)]
         replace_file(junit, night_files.junit(comparisons, news, selection.refused).encode())
         replace_file(markdown, night_files.markdown(comparisons, news, headline, problems).encode())
         overall = worst([status, *(change.status for change in news.open)])
-        return NightResult(comparisons, news, headline, history.damaged, site.write(history, changes), overall)
+        return NightResult(
+            comparisons, news, headline, history.damaged, site.write(history, changes), overall
+        )
 
     night = report()  # first, so that a runner that is stopped during a search has it
     if not (unexplained := list(filter(wants_search, night.news.open))):

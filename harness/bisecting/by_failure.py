@@ -75,7 +75,9 @@ class ByFailure(Walk):
         return True
 
     def _knows_the_rate(self, bad: _Tally) -> bool:
-        return bad.failures + bad.others >= (FAILURES_AGAINST_LUCK if self._is_flaky() else _FAILURES_IF_STEADY)
+        return bad.failures + bad.others >= (
+            FAILURES_AGAINST_LUCK if self._is_flaky() else _FAILURES_IF_STEADY
+        )
 
     def _is_flaky(self) -> bool:
         return any(each.failures and each.passes for each in self._tallies.values())

@@ -55,7 +55,9 @@ class ByMeasure(Walk):
             self._measure(*pair, self._is_clear)
         if not (reading := self._typical(*pair)):
             return self._unmeasured[pair]
-        is_bad = self._reaches_the_limit(reading) if candidate == self._bad else self._is_past_the_middle(reading)
+        is_bad = (
+            self._reaches_the_limit(reading) if candidate == self._bad else self._is_past_the_middle(reading)
+        )
         mark: Mark = "bad" if is_bad else "good"
         return Step(candidate.label, "pass", mark, self._in_words(reading.ratio), len(self._readings[pair]))
 
@@ -69,7 +71,9 @@ class ByMeasure(Walk):
         self._measure(*pair, lambda readings: _agree(readings, is_a_step))
         if (reading := self._typical(*pair)) and is_a_step(reading):
             rest = f"{self._bad.label} has {self._in_words(whole)} of {self._good.label}"
-            self.notes[f"{pair[1].label} has {self._in_words(reading.ratio)} of {pair[0].label}; {rest}"] = None
+            self.notes[f"{pair[1].label} has {self._in_words(reading.ratio)} of {pair[0].label}; {rest}"] = (
+                None
+            )
             return True
         if unsure := [each for each in pair if each not in (self._good, *self._looked_at_again)]:
             self._looked_at_again.update(unsure)

@@ -41,7 +41,9 @@ class ByOutput(Walk):
         mark: Mark = "good" if before.outcome == "pass" else "unknown"
         self.steps.setdefault(base, Step(base.label, before.outcome, mark, before.failure))
         if side.outcome != "pass" or before.outcome != "pass":
-            return Step(other.label, side.outcome, "unknown", side.failure or f"{base.label}: {before.failure}")
+            return Step(
+                other.label, side.outcome, "unknown", side.failure or f"{base.label}: {before.failure}"
+            )
         changes = [each for each in side.outputs if each.name in self._names or not self._names]
         if differing := [each for each in changes if each.change == "differs"]:
             self._names = self._names or {each.name for each in differing}
@@ -49,7 +51,9 @@ class ByOutput(Walk):
         if unsteady := [each for each in changes if each.change == "unsteady"]:
             return Step(other.label, "pass", "unknown", _in_words(unsteady[0]).replace(BEFORE, base.label, 1))
         if not changes:
-            return Step(other.label, "pass", "unknown", "it has no output, so give --compare or call probe.record")
+            return Step(
+                other.label, "pass", "unknown", "it has no output, so give --compare or call probe.record"
+            )
         return Step(other.label, "pass", "good", "")
 
 

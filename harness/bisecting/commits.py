@@ -28,7 +28,9 @@ def bisect_commits(walk: Walk, start: Side, package: str, repo: Path, good: str,
         top, inner = git(repo, "rev-parse", "--show-toplevel", "--show-prefix").split("\n")[:2]
         clone_into(Path(scratch), Path(top))
         clone = _Clone(Path(scratch), inner, start)
-        return walk.find(clone.at(good), clone.at(bad), lambda: [_closest(walk, clone, package, good, bad, old)])
+        return walk.find(
+            clone.at(good), clone.at(bad), lambda: [_closest(walk, clone, package, good, bad, old)]
+        )
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,9 @@ class _Search:
         if not taken or len(taken) == len(self.mixer.changed):
             label = self.bad if taken else self.good
         elif len(taken) <= _MOST_NAMED:
-            label = f"{self.good} with {', '.join(self._named(self.mixer.bad, name) for name in sorted(taken))}"
+            label = (
+                f"{self.good} with {', '.join(self._named(self.mixer.bad, name) for name in sorted(taken))}"
+            )
         else:
             label = f"{self.good} with {len(taken)} of the {len(self.mixer.changed)} changes"
         return Candidate(label, lambda: self.mixer.side(self.mixer.mixed(taken)), taken)
@@ -82,7 +84,9 @@ class _Search:
             places = [(found.bad, each) for each in between]
         line = [found.bad, *(self._release(state, name, each) for state, each in places), found.good]
         low, high = narrow(len(line), lambda at: self.walk.mark(line[at]))
-        untested = [f"{name} {each}" for each in sorted((each for _, each in places[low : high - 1]), key=Version)]
+        untested = [
+            f"{name} {each}" for each in sorted((each for _, each in places[low : high - 1]), key=Version)
+        ]
         return Boundary(line[high], line[low], None, tuple(untested))
 
     def _release(self, state: Candidate, name: str, version: str) -> Candidate:

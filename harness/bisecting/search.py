@@ -26,7 +26,11 @@ from harness.scenario.ends import environment_at, names_environments, start_of
 from harness.session import Session
 
 _NO_LIMIT = 1e9
-_FLAGS = {"slow": "give --slower", "high_memory": "give --memory", "leak": "give --memory to search by its peak"}
+_FLAGS = {
+    "slow": "give --slower",
+    "high_memory": "give --memory",
+    "leak": "give --memory to search by its peak",
+}
 
 
 def search(scenario: Scenario, session: Session, change: str | None = None) -> Bisection:
@@ -37,9 +41,15 @@ def search(scenario: Scenario, session: Session, change: str | None = None) -> B
     except NoCulprit as error:
         found = without_culprit(walk, request, str(error), error.status)
     except OutOfTime:
-        found = without_culprit(walk, request, "time ran out before both ends were tried", Status.COULD_NOT_TELL)
-    record = Search(bug=scenario.bug, time=datetime.now(UTC), command=request.command, change=change, found=found)
-    record = msgspec.convert(Secrets.of(scenario).hide_in(msgspec.json.decode(msgspec.json.encode(record))), Search)
+        found = without_culprit(
+            walk, request, "time ran out before both ends were tried", Status.COULD_NOT_TELL
+        )
+    record = Search(
+        bug=scenario.bug, time=datetime.now(UTC), command=request.command, change=change, found=found
+    )
+    record = msgspec.convert(
+        Secrets.of(scenario).hide_in(msgspec.json.decode(msgspec.json.encode(record))), Search
+    )
     session.folder.append(record)
     return record.found
 
@@ -53,7 +63,9 @@ def _walk(request: BisectRequest, scenario: Scenario, session: Session) -> Walk:
         # The user asked for speed, so even a slow command is repeated until its wall time tells.
         seconds = scenario.config.timing_seconds if "timing_seconds" in scenario.overridden else _NO_LIMIT
         timed = with_config(signature=None, timing_seconds=seconds)
-        return BySpeed(replace(timed, overridden=timed.overridden | {"timing_seconds"}), session, request.slower)
+        return BySpeed(
+            replace(timed, overridden=timed.overridden | {"timing_seconds"}), session, request.slower
+        )
     if request.memory is not None:  # a fork has a lower peak, and not every release can be forked
         return ByMemory(with_config(signature=None, timing_seconds=0, fork=False), session, request.memory)
     if request.differs:

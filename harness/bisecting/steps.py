@@ -78,7 +78,9 @@ class Walk(ABC):
     def _confirm(self, boundary: Boundary) -> bool:
         """False if more runs changed its mind about either state."""
 
-    def find(self, good: Candidate, bad: Candidate, narrow: Callable[[], Sequence[Boundary]]) -> list[Boundary]:
+    def find(
+        self, good: Candidate, bad: Candidate, narrow: Callable[[], Sequence[Boundary]]
+    ) -> list[Boundary]:
         """One wrong step leads a search astray, and then ends up at the boundary. So that is tried again."""
         while True:
             self._verify_ends(good, bad)

@@ -74,9 +74,13 @@ def _search(change: Change, session: Session, has_time: bool) -> None:
             return
         except (InputError, SetupError) as error:
             why = f"the search failed: {error}"
-    found = Bisection(package="", steps=(), conclusion=why, is_cut_short=not has_time, status=Status.COULD_NOT_TELL)
+    found = Bisection(
+        package="", steps=(), conclusion=why, is_cut_short=not has_time, status=Status.COULD_NOT_TELL
+    )
     now = datetime.now(UTC)
-    session.folder.append(Search(bug=comparison.bug, time=now, command=request.command, change=change.id, found=found))
+    session.folder.append(
+        Search(bug=comparison.bug, time=now, command=request.command, change=change.id, found=found)
+    )
 
 
 def _envfile(point: Point) -> str:

@@ -26,7 +26,9 @@ def history(bug: str | None, results: Path, as_json: bool) -> None:
 
     stored = load_history(results)
     name_damaged(stored.damaged)
-    if bug and bug not in (known := {each.bug for each in stored.series} | {each.bug for each in stored.searches}):
+    if bug and bug not in (
+        known := {each.bug for each in stored.series} | {each.bug for each in stored.searches}
+    ):
         raise InputError(f"{results} holds no results of it: {unknown('bug', bug, known)}")
     stored.series = [series for series in stored.series if bug in (None, series.bug)]
     changes = find_changes(stored)

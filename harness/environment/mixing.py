@@ -25,7 +25,9 @@ Pins = Mapping[str, Pin]
 
 
 class Mixer:
-    def __init__(self, config: Config, good: Side, bad: Side, device: str, builder: Builder, cache: Cache) -> None:
+    def __init__(
+        self, config: Config, good: Side, bad: Side, device: str, builder: Builder, cache: Cache
+    ) -> None:
         self._cache = cache
         self._versions: dict[str, str] = {}
         self._needs: dict[str, list[Requirement]] = {}
@@ -34,7 +36,11 @@ class Mixer:
         self._python = new.python
         self._packages = on_python(new.resolved.packages, new.python.minor_version)
         # A mix has one Python, so both ends get that of the bad one.
-        old = builder.build(config, replace(good, packages=structs.replace(good.packages, python=self._packages.python)), device)
+        old = builder.build(
+            config,
+            replace(good, packages=structs.replace(good.packages, python=self._packages.python)),
+            device,
+        )
         self.notes = old.resolved.notes, new.resolved.notes
         self.good, self.bad = self._read(old), self._read(new)
         # The same release may come with other hashes or markers.
@@ -86,7 +92,9 @@ class Mixer:
         return {**pins, **moved}
 
     def allows(self, pins: Pins, name: str, version: str) -> bool:
-        bounds = (need for each, pin in pins.items() for need in self.needs(pin) if (each, name) not in self._unmet)
+        bounds = (
+            need for each, pin in pins.items() for need in self.needs(pin) if (each, name) not in self._unmet
+        )
         return all(fits(version, need.specifier) for need in bounds if need.name == name)
 
     def side(self, pins: Pins) -> Side:
@@ -118,10 +126,18 @@ class Mixer:
             if self.meets(end, need):
                 return end[need.name]
         asked = f"{need.name}{need.specifier}"
-        flags = ("--no-deps", "--generate-hashes", "--no-header", "--no-annotate", f"--python={self._python.path}")
+        flags = (
+            "--no-deps",
+            "--generate-hashes",
+            "--no-header",
+            "--no-annotate",
+            f"--python={self._python.path}",
+        )
         with suppress(SetupError):  # what it needs may have come out a few days after it
             if as_of:
-                return Lock(compile_requirements(asked, *flags, f"--exclude-newer={end_of(as_of)}").text).all_pins[0]
+                return Lock(
+                    compile_requirements(asked, *flags, f"--exclude-newer={end_of(as_of)}").text
+                ).all_pins[0]
         return Lock(compile_requirements(asked, *flags).text).all_pins[0]
 
     def _read(self, environment: Environment) -> dict[str, Pin]:
@@ -137,4 +153,7 @@ class Mixer:
 
 
 def _is_same(one: Pin, other: Pin) -> bool:
-    return (one.requirement.url, one.requirement.specifier) == (other.requirement.url, other.requirement.specifier)
+    return (one.requirement.url, one.requirement.specifier) == (
+        other.requirement.url,
+        other.requirement.specifier,
+    )

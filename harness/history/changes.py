@@ -114,7 +114,9 @@ def find_changes(history: History) -> list[Change]:
             ):
                 status = Status.AS_EXPECTED if series.own_fix else change.status
                 accepted = _accepted(change, history.acceptances)
-                changes.append(replace(change, status=status, accepted=accepted, search=searches.get(change.id)))
+                changes.append(
+                    replace(change, status=status, accepted=accepted, search=searches.get(change.id))
+                )
     changes.sort(key=lambda change: change.noticed.night.time, reverse=True)
     return sorted(changes, key=lambda change: (not change.is_open, change.is_open and change.status))
 

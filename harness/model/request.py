@@ -116,7 +116,12 @@ class BisectRequest(ScriptRequest, frozen=True, kw_only=True, tag="bisect"):
     @property
     def command(self) -> str:
         return self._script_command(
-            "bisect", *self.meaning, package=[self.package], bad=[self.bad], good=[self.good], repo=[self.repo]
+            "bisect",
+            *self.meaning,
+            package=[self.package],
+            bad=[self.bad],
+            good=[self.good],
+            repo=[self.repo],
         )
 
 

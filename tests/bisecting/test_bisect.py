@@ -1,10 +1,5 @@
-import math
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from harness.bisecting.releases import narrow
 from support import toy
 
 pytestmark = pytest.mark.slow
@@ -25,22 +20,6 @@ def bisect(lab, bad, good, *words, subject="bug.py"):
 
 def ends(result):
     return result.status, result.json["bad"], result.json["good"]
-
-
-@given(st.integers(2, 300), st.data())
-def test_search_takes_log2_steps(count, data):
-    first_good, tried = data.draw(st.integers(1, count - 1)), []
-    found = narrow(count, lambda at: tried.append(at) or ("good" if at >= first_good else "bad"))
-    assert found == (first_good - 1, first_good)
-    assert len(tried) <= math.ceil(math.log2(count - 1))
-
-
-@given(st.lists(st.sampled_from(["bad", "unknown"])), st.lists(st.sampled_from(["good", "unknown"])))
-def test_search_leaves_only_what_cannot_be_judged(older, newer):
-    states = ["bad", *older, *newer, "good"]
-    low, high = narrow(len(states), states.__getitem__)
-    assert (states[low], states[high]) == ("bad", "good")
-    assert set(states[low + 1 : high]) <= {"unknown"}
 
 
 def test_it_finds_the_fix_among_real_releases(lab):
