@@ -34,9 +34,9 @@ def searches(scratch: Path) -> Iterator[Figure]:
     (scratch / "encode.py").write_text(_SCRIPT)
 
     def search(seed: int, slow_from: str) -> dict[str, Any]:
-        words = [scratch / "encode.py", "--package=six", f"--good={_RELEASES[0]}", f"--bad={_RELEASES[-1]}"]
+        words = [f"{scratch}/encode.py", "--package=six", f"--good={_RELEASES[0]}", f"--bad={_RELEASES[-1]}"]
         words += ["--slower=20", "--with=tokenizers==0.22.2", f"slow_from='{slow_from}'", f"seed={seed}"]
-        command = [sys.executable, "-m", "harness", "bisect", *words, "--results", scratch, "--json"]
+        command = [sys.executable, "-m", "harness", "bisect", *words, f"--results={scratch}", "--json"]
         started = time.perf_counter()
         found = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
         return {**found, "seconds": time.perf_counter() - started}

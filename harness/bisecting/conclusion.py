@@ -59,12 +59,6 @@ def _place(what: str, boundary: Boundary, culprit: Culprit) -> str:
 def _change(boundary: Boundary) -> str:
     if not (culprit := boundary.culprit):
         return f"one or more of {', '.join(boundary.untested)}, which could not be judged apart"
-    if culprit.good is None:
-        change = f"{culprit.package} {culprit.bad} being added"
-    elif culprit.bad is None:
-        change = f"{culprit.package} {culprit.good} being removed"
-    else:
-        change = f"{culprit.package} {culprit.good} → {culprit.bad}"
     left = f"a range: could not judge {', '.join(boundary.untested)}" if boundary.untested else ""
     remarks = "; ".join(filter(None, (left, boundary.remark)))
-    return f"{change} ({remarks})" if remarks else change
+    return f"{culprit.in_words} ({remarks})" if remarks else culprit.in_words

@@ -59,16 +59,15 @@ class _Search:
                 found = self._over_releases(found, name, is_bound=True)
                 leader = leader if leader in self._differing(found) else name
         old, new = self._pins(found)
-        versions = self.mixer.version(old.get(leader)), self.mixer.version(new.get(leader))
-        others = [
-            f"{name} {self.mixer.version(old.get(name)) or 'absent'} → {self.mixer.version(new.get(name)) or 'absent'}"
-            for name in self._differing(found)
-            if name != leader
-        ]
+        moved = {
+            name: Culprit(name, self.mixer.version(old.get(name)), self.mixer.version(new.get(name)))
+            for name in (leader, *self._differing(found))
+        }
+        others = [each.in_words for name, each in moved.items() if name != leader]
         remarks = [f"these moved with it, and were not judged apart: {', '.join(others)}"] if others else []
         if any(pins[leader].requirement.url for pins in (old, new) if leader in pins):
             remarks.append("one end is a build from a URL, so search its commits with --repo")
-        return replace(found, culprit=Culprit(leader, *versions), remark="; ".join(remarks))
+        return replace(found, culprit=moved[leader], remark="; ".join(remarks))
 
     def _over_releases(self, found: Boundary, name: str, is_bound: bool) -> Boundary:
         """With `is_bound`, each release is tried in whichever of the two states declares that it fits."""

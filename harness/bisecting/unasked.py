@@ -26,7 +26,7 @@ _NOT_FOR_A_SEARCH = re.compile(r"(max_slowdown|max_memory|timing_runs|timing_sec
 
 
 def wants_search(change: Change) -> bool:
-    """Once for each change, unless time ran out. What was installed then is kept, so the next gets further."""
+    """Once for each change, unless time ran out. Installs are kept, so the next night gets further."""
     is_worse = change.is_open and change.side == LATEST and (change.is_shift or change.what in _BROKEN)
     has_new_packages = any(not name.startswith("[") for name in change.packages)
     return is_worse and has_new_packages and (change.search is None or change.search.found.is_cut_short)

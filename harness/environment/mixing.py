@@ -107,7 +107,7 @@ class Mixer:
         return Lock(side.lock or "").pins(self._python)
 
     def version(self, pin: Pin | None) -> str | None:
-        return pin and (pin.version or self._versions[pin.text])
+        return (pin.version or self._versions[pin.text]) if pin else None
 
     def meets(self, pins: Pins, need: Requirement) -> bool:
         return need.name in pins and fits(self.version(pins[need.name]) or "", need.specifier)

@@ -26,6 +26,14 @@ class Culprit(Struct, frozen=True):
     bad: str | None
     """The closest two releases or commits. None stands for the package not being installed."""
 
+    @property
+    def in_words(self) -> str:
+        if self.good is None:
+            return f"{self.package} {self.bad} being added"
+        if self.bad is None:
+            return f"{self.package} {self.good} being removed"
+        return f"{self.package} {self.good} → {self.bad}"
+
 
 class Bisection(Struct, frozen=True, kw_only=True):
     package: str

@@ -64,8 +64,6 @@ class Side:
     """The committed lock. Without one, `packages` and `sources` are resolved when the side is built."""
     needs_lock: bool = True
     """Whether it is an error if `lock_file` has not been written."""
-    lock: str | None = None
-    """Its lock's text, where a search has put one together."""
     envfile: EnvFile | None = None
     """What `packages.envfile` lists."""
     sources: tuple[Source, ...] = ()
@@ -82,6 +80,8 @@ class Side:
     """Whether the versions in `over` are kept wherever they fit."""
     keeps_required: bool = False
     """Whether those of `packages.requirements` are, even if the others are not."""
+    lock: str | None = None
+    """Its lock's text, where a search has put one together."""
 
     @property
     def kind(self) -> SideKind:

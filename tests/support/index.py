@@ -30,6 +30,10 @@ def wheel(name, version, files, requires=(), tag="py3-none-any", extras=()):
     return f"{name}-{version}-{tag}.whl", archive.getvalue()
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # uv opens 50 connections at once
+
+
 class Index:
     def __init__(self):
         self.listings, self.files, self.downloads = {}, {}, []
@@ -37,7 +41,7 @@ class Index:
         """The `user:password` that it asks for, and the status that it fails with."""
         self.open_for_downloads = threading.Event()
         self.open_for_downloads.set()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.index = self
         self._server.handle_error = lambda *_: None  # tests kill clients in mid-download
         self.url = f"http://127.0.0.1:{self._server.server_port}/simple"

@@ -235,7 +235,7 @@ def test_a_run_that_is_not_timed_takes_one_turn(lab):
 def test_what_cannot_judge_a_performance_bug_is_refused(lab):
     bug(lab, "slow")
     lab.repro("share", "toy", "--out", "shared").assert_refused("signature.slow")
-    lab.repro("bisect", "toy", "--package=toy", "--bad=1.0", "--good=2.0").assert_refused("signature.slow")
+    lab.repro("bisect", "toy", "--package=toy", "--bad=1.0", "--good=2.0").assert_refused("give --slower")
     lab.repro("check", "--before=toy==1.0", "--slow", "--leak", "--", "true").assert_refused(
         "--leak and --slow"
     )
