@@ -94,8 +94,6 @@ class ByMeasure(Walk):
                 return
             comparison = self._compare(base, other)
             before, side = comparison.sides[BEFORE], comparison.sides[STEP]
-            mark: Mark = "good" if before.outcome == "pass" else "unknown"
-            self.steps.setdefault(base, Step(base.label, before.outcome, mark, before.failure))
             if failed := [each for each in (side, before) if each.outcome != "pass"]:
                 found: Reading | str = f"{failed[0].about}: {failed[0].failure}"
             else:
@@ -113,8 +111,8 @@ class ByMeasure(Walk):
         return median_low(self._readings[self._good, self._bad]).ratio
 
     def _reaches_the_limit(self, reading: Reading) -> bool:
-        """The user's figure is often a rounded one, so it is enough that noise does not rule it out."""
-        return reading.low > 1 and reading.high >= self._limit and reading.ratio >= self._limit**0.75
+        """The user's figure is often a rounded one, and so is ours, so three quarters of it will do."""
+        return reading.low > 1 and reading.ratio >= self._limit**0.75
 
     def _is_past_the_middle(self, reading: Reading) -> bool:
         return reading.ratio > math.sqrt(self._whole())
@@ -143,7 +141,7 @@ class BySpeed(ByMeasure):
         return Reading(1 / speed.ratio, 1 / speed.interval[1], 1 / speed.interval[0])
 
     def _in_words(self, ratio: float) -> str:
-        return f"{1 / ratio:.2f}× the speed"
+        return f"{1 / ratio:#.2g}× the speed" if ratio > 10 else f"{1 / ratio:.2f}× the speed"
 
 
 class ByMemory(ByMeasure):

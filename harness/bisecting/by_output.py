@@ -1,7 +1,7 @@
 """Bad is an output other than that of the good end."""
 
 from harness.bisecting.steps import STEP, Boundary, Candidate, NoCulprit, Walk
-from harness.model import BEFORE, Mark, OutputChange, Scenario, Status, Step
+from harness.model import BEFORE, OutputChange, Scenario, Status, Step
 from harness.session import Session
 
 
@@ -38,8 +38,6 @@ class ByOutput(Walk):
         """Where a difference decides, `base` must give the same output several more times."""
         sides = self._compare(base, other, expect="unaffected" if is_decisive else None).sides
         before, side = sides[BEFORE], sides[STEP]
-        mark: Mark = "good" if before.outcome == "pass" else "unknown"
-        self.steps.setdefault(base, Step(base.label, before.outcome, mark, before.failure))
         if side.outcome != "pass" or before.outcome != "pass":
             return Step(
                 other.label, side.outcome, "unknown", side.failure or f"{base.label}: {before.failure}"

@@ -37,12 +37,14 @@ class _Search:
         return list(map(self._within, gaps))
 
     def mix(self, taken: Taken) -> Candidate:
-        if not taken or len(taken) == len(self.mixer.changed):
+        left = set(self.mixer.changed) - taken
+        if not (taken and left):
             label = self.bad if taken else self.good
-        elif len(taken) <= _MOST_NAMED:
-            label = (
-                f"{self.good} with {', '.join(self._named(self.mixer.bad, name) for name in sorted(taken))}"
-            )
+        elif min(len(taken), len(left)) <= _MOST_NAMED:
+            is_near_good = len(taken) <= len(left)
+            end, pins = (self.good, self.mixer.bad) if is_near_good else (self.bad, self.mixer.good)
+            named = (self._named(pins, name) for name in sorted(taken if is_near_good else left))
+            label = f"{end} with {', '.join(named)}"
         else:
             label = f"{self.good} with {len(taken)} of the {len(self.mixer.changed)} changes"
         return Candidate(label, lambda: self.mixer.side(self.mixer.mixed(taken)), taken)

@@ -99,12 +99,16 @@ class Walk(ABC):
             return "unknown"
         except SetupError as error:
             step = Step(candidate.label, "error", "unknown", str(error))
+        self._keep(candidate, step)
+        return step.state
+
+    def _keep(self, candidate: Candidate, step: Step) -> None:
         step = Step(printable(step.version), step.outcome, step.state, printable(step.detail), step.tries)
         if step != self.steps.get(candidate):
             self.steps[candidate] = step
             number = list(self.steps).index(candidate) + 1
-            progress.say(f"step {number}, {step.version}: {step.state}")
-        return step.state
+            tries = f", tried {step.tries} times" if step.tries > 1 else ""
+            progress.say(f"step {number}, {step.version}: {step.state}{tries}")
 
     def _compare(
         self,
@@ -125,6 +129,10 @@ class Walk(ABC):
             self._require_time()
             raise
         self.notes |= {f"stand-in, {each.name}: {each.detail}": None for each in comparison.stand_ins}
+        if other and before not in self.steps:  # what others are held to is good if it runs
+            result = comparison.sides[BEFORE]
+            mark: Mark = "good" if result.outcome == "pass" else "unknown"
+            self._keep(before, Step(before.label, result.outcome, mark, result.failure))
         return comparison
 
     def _require_time(self) -> None:

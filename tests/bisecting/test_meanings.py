@@ -30,7 +30,8 @@ def over_releases(lab, bodies, *words):
     for minor, body in enumerate(bodies):
         lab.index.add("toy", f"3.{minor}", toy.files(body), ["bolt"])
     ends = ("--package=toy", "--good=3.0", f"--bad=3.{len(bodies) - 1}")
-    return lab.repro("bisect", lab.write("bug.py", SCRIPT), *ends, "--json", *words)
+    short = ["timing_seconds=2"] if "--slower=100" in words else []
+    return lab.repro("bisect", lab.write("bug.py", SCRIPT), *ends, "--json", *words, *short)
 
 
 def found(result):
