@@ -29,7 +29,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -n auto -m slow $(ARGS)
+	$(BIN)/pytest -n auto -m 'slow and not fixes' $(ARGS)
 
 test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser $(ARGS)

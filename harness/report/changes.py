@@ -28,6 +28,7 @@ def remarks(change: Change) -> dict[str, str]:
         found[f"since {change.baseline.night.time:%Y-%m-%d}"] = changed
     if change.search:
         found["culprit"] = change.search.found.conclusion
+    if change.search and change.search.command:
         found["to search again"] = change.search.command
     if change.accepted:
         found[f"accepted {change.accepted.time:%Y-%m-%d}"] = change.accepted.note

@@ -17,6 +17,7 @@ WORSE = {
     "--memory=100": "return len(b'x' * 200_000_000) and 1.5",
     "--differs": "return 1.75",
 }
+FLAGS = list(WORSE)
 # The tests' own dice: a count in a file, so that a search sees the same throws each time.
 ONE_IN_THREE = """
 import pathlib
@@ -38,12 +39,12 @@ def found(result):
     return result.status, result.json["good"], result.json["bad"]
 
 
-@pytest.mark.parametrize("flag", WORSE)
+@pytest.mark.parametrize("flag", FLAGS)
 def test_the_release_that_made_it_worse(lab, flag):
     assert found(over_releases(lab, [QUICK, QUICK, WORSE[flag]], flag)) == (0, "3.1", "3.2")
 
 
-@pytest.mark.parametrize("flag", WORSE)
+@pytest.mark.parametrize("flag", [pytest.param("--slower=100", marks=pytest.mark.fixes), *FLAGS[1:]])
 def test_no_culprit_is_named_where_nothing_got_worse(lab, flag):
     result = over_releases(lab, [QUICK, QUICK], flag)
     assert (*found(result), result.json["culprits"]) == (1, None, None, [])

@@ -8,6 +8,8 @@ from support import toy
 
 pytestmark = pytest.mark.slow
 
+SLOW = f"import time; time.sleep(0.02); {toy.RIGHT}"
+
 
 def night(lab, *words):
     (change,) = lab.repro("nightly", "toy", "--json", *words).json["changes"]
@@ -41,3 +43,26 @@ def test_a_search_that_runs_out_of_time_ends_its_job_and_says_so(lab):
     found = night(lab, "--search-minutes=0.05")["found"]
     assert (found["is_cut_short"], found["status"]) == (True, 3)
     assert "time ran out" in found["conclusion"]
+
+
+@pytest.mark.fixes
+@pytest.mark.parametrize(("nights", "gate"), [(1, ["--fail-on-slowdown=50"]), (7, [])])
+def test_a_night_names_the_release_that_slowed_latest(lab, nights, gate):
+    work = "probe.measure('means/s', lambda: time.sleep(0.002) or 1 + toy.mean(values))"
+    lab.bug(f"import time\n{toy.SCRIPT}{work}", latest=["toy"], sides={}, timing_seconds=2)
+    for _ in range(nights):
+        lab.repro("nightly", "toy", *gate)
+    for version, body in (("3.0", toy.RIGHT), ("4.0", SLOW), ("5.0", SLOW)):
+        lab.index.add("toy", version, toy.files(body), ["bolt"], uploaded="2024-07-01")
+    for _ in range(0 if gate else 2):
+        lab.repro("nightly", "toy")
+    assert night(lab, *gate)["found"]["culprits"] == [{"package": "toy", "good": "3.0", "bad": "4.0"}]
+
+
+@pytest.mark.fixes
+def test_on_a_host_the_package_under_test_is_searched(lab):
+    lab.bug(latest=["toy"], sides={})
+    lab.repro("nightly", "toy", "env=host")
+    for version, body in (("3.0", toy.RIGHT), ("4.0", toy.BUGGY), ("5.0", toy.BUGGY)):
+        lab.index.add("toy", version, toy.files(body), ["bolt"], uploaded="2024-07-01")
+    assert night(lab, "env=host")["found"]["culprits"] == [{"package": "toy", "good": "3.0", "bad": "4.0"}]
