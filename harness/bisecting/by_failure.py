@@ -11,8 +11,8 @@ from harness.verdict.judge import EndsJudge
 from harness.verdict.rules import FAILURES_AGAINST_LUCK
 
 _RUNS_OF_THE_BAD_END = 15  # a bug that shows one run in three passes them all once in 438 searches
-_FAILURES_IF_STEADY, _PASSES_IF_STEADY = 3, 2
-_LUCK_IN_A_STEP, _LUCK_AT_THE_BOUNDARY = 0.05, 0.01
+_RUNS_IN_A_SHORT_SEARCH = 12
+_LUCK_IN_A_STEP, _LUCK_AT_THE_BOUNDARY = 0.05, 0.005
 
 
 @dataclass
@@ -40,11 +40,10 @@ class ByFailure(Walk):
         self._new_failure: str | None = None
         self._ends = EndsJudge(scenario.config.signature)
         self._tallies: defaultdict[Candidate, _Tally] = defaultdict(_Tally)
-        self._bad_end: Candidate | None = None
 
     def _verify_ends(self, good: Candidate, bad: Candidate) -> None:
         """The bad end goes first: without a signature, the way it fails becomes one."""
-        self._bad_end, self.confidence = bad, None
+        self._good_end, self._bad_end, self.confidence = good, bad, None
         is_known_bug = self._is_new_failure and self.scenario.config.signature
         self._require_end(bad, "bad", "has no new failure" if is_known_bug else "passes")
         self._ends.end_step()
@@ -61,23 +60,30 @@ class ByFailure(Walk):
         return Step(candidate.label, shown.outcome, tally.mark, rate + shown.failure, tally.runs)
 
     def _confirm(self, boundary: Boundary) -> bool:
+        self._look_for_luck(boundary)
         bad, good = self._tallies[boundary.bad], self._tallies[boundary.good]
-        while bad.runs < self.scenario.config.max_repeats and not self._knows_the_rate(bad):
-            self._run(boundary.bad)
-        self.mark(boundary.bad)
-        rate = bad.failures, bad.passes
-        wanted = runs_to_rule_out(_LUCK_AT_THE_BOUNDARY, *rate) if self._is_flaky() else _PASSES_IF_STEADY
-        self._run_while_good(boundary.good, wanted)
-        if self.mark(boundary.good) != "good":
-            return False
-        if self._is_flaky():
+        if self._is_flaky() and good.mark == "good":
+            most_runs = self.scenario.config.max_repeats
+            while bad.failures + bad.others < FAILURES_AGAINST_LUCK and bad.runs < most_runs:
+                self._run(boundary.bad)
+            rate = bad.failures, bad.passes
+            self._run_while_good(boundary.good, runs_to_rule_out(_LUCK_AT_THE_BOUNDARY, *rate))
             self.confidence = (self.confidence or 1) * (1 - chance_of_passing(good.passes, *rate))
-        return True
+        self.mark(boundary.bad)
+        return self.mark(boundary.good) == "good"
 
-    def _knows_the_rate(self, bad: _Tally) -> bool:
-        return bad.failures + bad.others >= (
-            FAILURES_AGAINST_LUCK if self._is_flaky() else _FAILURES_IF_STEADY
-        )
+    def _look_for_luck(self, boundary: Boundary) -> None:
+        """A flaky bug gives itself away if the bad step passes, or the good one fails."""
+        for candidate in (boundary.bad, boundary.good, boundary.bad):
+            self._run_while_steady(candidate)
+        if boundary.good != self._good_end:  # which has the user's word for it too
+            for candidate in (boundary.bad, boundary.good, boundary.bad):
+                if sum(each.runs for each in self._tallies.values()) < _RUNS_IN_A_SHORT_SEARCH:
+                    self._run_while_steady(candidate)
+
+    def _run_while_steady(self, candidate: Candidate) -> None:
+        if not self._is_flaky():
+            self._run(candidate)
 
     def _is_flaky(self) -> bool:
         return any(each.failures and each.passes for each in self._tallies.values())
