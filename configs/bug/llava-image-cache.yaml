@@ -12,6 +12,8 @@ params:
   system_tokens: 34 # before the image
   question_tokens: 321 # after it
   radix_cache: true
+  id_bits: 30 # the least that a new id may have; later releases of SGLang take 30
+  neighbours: false # whether to ask for the fix of the neighbouring bugs too
 allowed:
   model: [llava-v1.6, llava-v1.5]
   images: [colliding, distinct, none]
@@ -21,6 +23,8 @@ allowed:
   system_tokens: {min: 0, max: 700}
   question_tokens: {min: 0, max: 400}
   radix_cache: [true, false]
+  id_bits: {min: 0, max: 63}
+  neighbours: [true, false]
 
 signature:
   printed: 'RuntimeError in llava image encoding: The expanded size of the tensor'
@@ -67,7 +71,7 @@ sides:
     expect: masked
   after:
     about: give each image an id of its own, and fill in whatever part of it is not cached
-    patch: fix.patch
+    patch: [fix.patch, neighbours.patch]
     expect: fixed
 
 cpu_only: the kernels of vllm 0.3.3 need torch 2.1.2, which only scale=full installs
@@ -84,6 +88,13 @@ stand_ins:
     only_on: cpu
 
 variants:
+  # The report's own case meets none of the neighbouring bugs.
+  - when: {call: generate, system_tokens: 34, question_tokens: 321, neighbours: false}
+    set:
+      sides:
+        after:
+          about: give each image an id of its own
+          patch: [fix.patch]
   - when: {scale: full}
     set:
       gpus: 1

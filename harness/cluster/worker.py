@@ -10,7 +10,7 @@ import dask
 from distributed import get_worker
 
 from harness.cluster.bundle import Bundle
-from harness.comparison import compare
+from harness.proving import compare_and_prove
 from harness.results.folder import ResultsFolder
 from harness.session import Session
 
@@ -26,7 +26,7 @@ def compare_here(invocation: str, bundle: Bundle) -> dict[Path, bytes]:
                 _withhold_the_nannys_variables()
                 _sessions[invocation] = Session.open(Path(results))
             session = replace(_sessions[invocation], folder=ResultsFolder(Path(results)))
-        compare(bundle.unpack(session.cache), session)
+        compare_and_prove(bundle.unpack(session.cache), session)
         folder = session.folder.path
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

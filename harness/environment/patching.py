@@ -23,6 +23,10 @@ VERSION = "3"
 _NOT_IN_WHEELS = {"test", "tests", "doc", "docs", "example", "examples", "benchmark", "benchmarks"}
 
 
+class DoesNotApply(SetupError):
+    """The fault is the patch's, and not the machine's."""
+
+
 def apply_patches(patches: Sequence[Patch], under_test: Iterable[Distribution], overlay: Path) -> list[str]:
     """Fill `overlay`, and return the paths left out because no package under test holds them."""
     tree = _Tree(under_test, overlay)
@@ -32,10 +36,10 @@ def apply_patches(patches: Sequence[Patch], under_test: Iterable[Distribution], 
         try:
             outside = [name for files in commits for name in tree.apply(files)]
         except SetupError as error:
-            raise SetupError(f"{patch.name} does not apply to {error}") from error
+            raise DoesNotApply(f"{patch.name} does not apply to {error}") from error
         if len(outside) == sum(map(len, commits)):
             names = ", ".join(sorted({package.name for package in tree.owners.values()}))
-            raise SetupError(
+            raise DoesNotApply(
                 f"{patch.name} does not apply: no file of it is in the packages under test ({names})"
             )
         left_out += outside

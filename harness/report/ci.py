@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from harness.files import replace_file, require_writable
 from harness.model import Comparison, SideResult, Status
-from harness.report import wording
+from harness.report import hunks, wording
 from harness.text import printable
 
 
@@ -18,6 +18,7 @@ class Case(NamedTuple):
     problem: Literal["failure", "error", "skipped"] | None
     command: str = ""
     seconds: float = 0
+    remarks: Sequence[str] = ()
 
 
 def junit(comparisons: Sequence[Comparison]) -> str:
@@ -45,6 +46,7 @@ def case_of(comparison: Comparison, side: SideResult) -> Case:
         None,
         comparison.command,
         side.seconds or 0,
+        [f"hunk {line}" for line in hunks.lines(side)],
     )
     if side.status == Status.AS_EXPECTED:
         return case
@@ -64,7 +66,8 @@ def junit_of(suites: Iterable[tuple[str, Sequence[Case]]]) -> str:
             )
             if case.problem:
                 ElementTree.SubElement(element, case.problem, message=case.text)
-            ElementTree.SubElement(element, "system-out").text = f"{case.text}\n{case.command}"
+            said = (case.text, *case.remarks, case.command)
+            ElementTree.SubElement(element, "system-out").text = "\n".join(said)
         for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
     ElementTree.indent(root)
@@ -86,7 +89,10 @@ def markdown(comparisons: Sequence[Comparison]) -> str:
             cells = (side.name, wording.outcome(side), side.verdict or "-", wording.detail(side))
             lines.append(f"| {' | '.join(map(escape, cells))} |")
         stand_ins = [f"Stand-in, {each.name}: {each.detail}" for each in comparison.stand_ins]
-        lines += ["", *(f"- {escape(remark)}" for remark in (*stand_ins, *comparison.notes)), ""]
+        proved = [
+            f"Hunk of {side.name}: {line}" for side in comparison.sides.values() for line in hunks.lines(side)
+        ]
+        lines += ["", *(f"- {escape(remark)}" for remark in (*proved, *stand_ins, *comparison.notes)), ""]
     return "\n".join(lines)
 
 

@@ -1,11 +1,14 @@
 """Prompts, and pairs of images whose hashes agree or differ as asked."""
 
+import io
 import random
 from base64 import b64encode
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
 from checkpoint import WORDS
+from PIL import Image
 
 from tiny.images import picture, png_bytes
 
@@ -32,6 +35,34 @@ def words(length: int, seed: int) -> str:
 
 def png(width: int, height: int, seed: int) -> bytes:
     return png_bytes(picture(height, width, seed))
+
+
+def near_copies(width: int, height: int, seed: int) -> Iterator[bytes]:
+    """Images that a key on a part or a summary would confuse. They are BMPs, which have no checksum."""
+    original, chance = picture(height, width, seed), random.Random(seed)
+    yield _bmp(original)
+    # One step in one colour of one pixel: not in every crop, sample or thumbnail.
+    corners = [(0, 0), (width - 1, height - 1)]
+    for number, place in enumerate(
+        [*corners, *((chance.randrange(width), chance.randrange(height)) for _ in range(10))]
+    ):
+        changed, colour = original.copy(), list(original.getpixel(place))
+        colour[number % 3] ^= 1
+        changed.putpixel(place, tuple(colour))
+        yield _bmp(changed)
+    # The same sum and histogram, and then the same bytes in another shape and with another palette.
+    yield _bmp(original.transpose(Image.Transpose.FLIP_LEFT_RIGHT))
+    yield _bmp(Image.frombytes("RGB", (width // 2, height * 2), original.tobytes()))
+    indexed = original.quantize()
+    yield _bmp(indexed)
+    indexed.putpalette([255 - level for level in indexed.getpalette()])
+    yield _bmp(indexed)
+
+
+def _bmp(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "BMP")
+    return file.getvalue() + b"\0\0\0"  # SGLang takes base64 that happens to end in "png" for a path
 
 
 def pair(first: bytes, second: bytes, modulus: int, collide: bool) -> tuple[bytes, bytes]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 import checkpoint
-from checks import GREEDY, Judge
-from prompts import Prompt, pair, png, words
+from checks import GREEDY, Judge, most_alike
+from prompts import Prompt, near_copies, pair, png, words
 from reference import Reference
 from server import Server
 
@@ -92,17 +92,35 @@ if COLLIDE and judge.all_right:
         if worded := judge.lookalike(again):
             judge.generate("a word where an image was", worded)
 
-# A new hash has collisions of its own. With 16 bits, two of 1,000 images all but surely share an id.
+# A new key has collisions of its own: a short one among many images, and a partial one among near copies.
 if COLLIDE and judge.all_right:
+    crowd = [one, other, *(small_png(seed + 100 + each) for each in range(998))]
+    copies = near_copies(*((672, 28) if TILED else (336, 336)), seed)
+    groups = {"1,000 images": crowd, "some near copies": copies}
+    ids = {name: judge.ids_of(replace(short, image=each) for each in groups[name]) for name in groups}
+    for name in groups:
+        server.flush()
+        case, alike = f"the most alike of {name}", most_alike(ids[name])
+        for prompt in alike:
+            judge.generate(case, prompt)
+            judge.expect_no_reuse(case, prompt)
+        for prompt in alike:
+            again = replace(prompt, question=" no")
+            judge.generate(f"{case}, again", again)
+            judge.expect_reuse(f"{case}, again", again, CACHE)
+    if CACHE and judge.all_right:
+        judge.expect_room(ids["1,000 images"], params["id_bits"])
+
+# The cached part of a prompt can end inside an image, or far before it, without any collision.
+if params["neighbours"] and CACHE and judge.all_right:
     server.flush()
-    crowd = (replace(short, image=small_png(seed + 100 + each)) for each in range(1000))
-    alike = judge.most_alike(crowd)
-    for prompt in alike:
-        judge.generate("the most alike of 1,000 images", prompt)
-    for prompt in alike:
-        again = replace(prompt, question=" no")
-        judge.generate("the most alike of 1,000 images, again", again)
-        judge.expect_reuse("the most alike of 1,000 images, again", again, CACHE)
+    judge.choose("choices about an image", short)
+    ending = replace(short, image=small[1], question="")
+    for case in ("a prompt that ends in its image", "a prompt that ends in its image, again"):
+        judge.generate(case, ending)
+    judge.score_from_the_end("the end of an image, scored", ending)
+    for image in small[2:4]:
+        judge.generate("an image after 600 tokens", replace(short, system=words(600, seed), image=image))
 
 
 def two_questions_each() -> int:

@@ -27,7 +27,7 @@ if probe.device == "cpu":
     device = stand_ins.CudaOnCpu
 
 from sglang.srt.managers.detokenizer_manager import DetokenizerManager  # noqa: E402
-from sglang.srt.managers.io_struct import GenerateReqInput  # noqa: E402
+from sglang.srt.managers.io_struct import DetokenizeReqInput, GenerateReqInput  # noqa: E402
 from sglang.srt.managers.router.model_rpc import ModelRpcServer  # noqa: E402
 from sglang.srt.managers.tokenizer_manager import TokenizerManager  # noqa: E402
 from sglang.srt.server_args import PortArgs, ServerArgs  # noqa: E402
@@ -92,8 +92,12 @@ class Server:
             state += after + sglang.gen("choice", choices=choices)
             return {"choice": state["choice"], **state.get_meta_info("choice")}
 
-    def ids(self, text: str, image_data: str | None) -> list[int]:
-        """The ids that SGLang would look up in its cache. The request is withdrawn before the model runs."""
+    def detokenize(self, ids: list[int]) -> list[str | None]:
+        """What the HTTP server does with the tokens that it reports log-probabilities for."""
+        return self._loop.run_until_complete(self._tokenizer.detokenize(DetokenizeReqInput(ids)))
+
+    def tokenize(self, text: str, image_data: str | None) -> Any:
+        """The message, with the image's hash, that the model server would get. It is not delivered."""
         request = GenerateReqInput(text=text, image_data=image_data, sampling_params={})
         request.post_init()
 
@@ -104,8 +108,12 @@ class Server:
             waiting.cancel()
             return first.result()
 
+        return self._loop.run_until_complete(tokenized())
+
+    def ids(self, message: Any) -> list[int]:
+        """The ids that SGLang would look up in its cache. The request is withdrawn before the model runs."""
         with device():
-            self._model.handle_generate_request(self._loop.run_until_complete(tokenized()))
+            self._model.handle_generate_request(message)
         return list(self._model.forward_queue.pop().input_ids)
 
     def flush(self) -> None:
