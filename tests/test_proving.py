@@ -74,7 +74,7 @@ def test_hunks_that_are_each_enough_are_not_called_untested(lab):
         "run", "toy", "--fix", lab.write("my.patch", in_core(guard, body(toy.RIGHT))), "--prove"
     )
     assert shown.status == 0
-    assert shown.out.count("is REDUNDANT, but keep some") == 2
+    assert shown.out.count("is REDUNDANT") == 2
     assert "UNTESTED" not in shown.out
 
 

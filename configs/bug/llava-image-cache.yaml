@@ -12,7 +12,7 @@ params:
   system_tokens: 34 # before the image
   question_tokens: 321 # after it
   radix_cache: true
-  id_bits: 30 # the least that a new id may have; later releases of SGLang take 30
+  id_bits: 30 # the least that an image's id may have
   neighbours: false # whether to ask for the fix of the neighbouring bugs too
 allowed:
   model: [llava-v1.6, llava-v1.5]
@@ -38,6 +38,7 @@ control:
   call: generate
   system_tokens: 34
   question_tokens: 20
+  neighbours: false
 
 environment:
   python: ">=3.11,<3.12"
@@ -80,6 +81,8 @@ stand_ins:
     detail: a seeded random two-layer LLaVA with 16 tokens in its vocabulary
   - name: processes
     detail: one process; queues in memory replace ZeroMQ, calls replace HTTP, and no pool prepares the images
+  - name: crowd
+    detail: the 6,000 images that measure an id's width are neither resized nor normalised
   - name: device
     detail: tensors for "cuda" stay on the CPU, and Gloo replaces NCCL
     only_on: cpu
@@ -104,6 +107,8 @@ variants:
           detail: for llava-v1.6, a repackaging of the report's, whose own config this release cannot load
         - name: processes
           detail: one process; queues in memory replace ZeroMQ, calls replace HTTP, and no pool prepares the images
+        - name: crowd
+          detail: the 6,000 images that measure an id's width are neither resized nor normalised
       timeout: 3600
       locks: locks/full
       environment:

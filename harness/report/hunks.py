@@ -7,7 +7,7 @@ _PHRASES: dict[HunkFinding, str] = {
     "tested": "is needed",
     "supporting": "is needed by other hunks",
     "untested": "is UNTESTED: the checks pass without it",
-    "redundant": "is REDUNDANT, but keep some",
+    "redundant": "is REDUNDANT",
     "cosmetic": "changes no code",
     "unknown": "COULD NOT BE JUDGED",
 }

@@ -11,9 +11,6 @@ from harness.scenario.diffs import commits_of, paths_of, relation_of, unquoted
 
 _NEXT_COMMIT = f"commit {'0' * 40}\n"
 
-_Gap = tuple[int, int]
-"""Where a hunk that was taken out would end, and by how many lines it would have made the file longer."""
-
 
 @dataclass(frozen=True)
 class Piece:
@@ -38,7 +35,6 @@ def pieces_of(patches: Sequence[Patch]) -> Iterator[Piece]:
 
 def without(patches: Sequence[Patch], pieces: Collection[Piece]) -> tuple[Patch, ...]:
     """A patch of which nothing is left is dropped."""
-    gaps: dict[str, list[_Gap]] = {}
     left = []
     for at_patch, patch in enumerate(patches):
         commits = []
@@ -46,45 +42,21 @@ def without(patches: Sequence[Patch], pieces: Collection[Piece]) -> tuple[Patch,
             diffs = []
             for at_file, file in enumerate(commit):
                 taken = {each.place[3] for each in pieces if each.place[:3] == (at_patch, at_commit, at_file)}
-                diffs.append(_diff_without(file, taken, gaps))
+                diffs.append(_diff_without(file, taken))
             commits.append("".join(diffs))
         if text := _NEXT_COMMIT.join(filter(None, commits)):
             left.append(Patch(patch.name, text))
     return tuple(left)
 
 
-def _diff_without(file: PatchedFile, taken: Collection[int], gaps: dict[str, list[_Gap]]) -> str:
-    """`gaps` holds those of earlier commits, by which this one's line numbers are off."""
-    name, (source, target) = unquoted(file.path), paths_of(file)
-    earlier = gaps.get(str(source).removeprefix("a/") if relation_of(file) else name, [])
-    gaps[name] = [
-        *((end + sum(_growth(hunk) for hunk in file if _start(hunk) < end), size) for end, size in earlier),
-        *((_end_in_target(hunk), _growth(hunk)) for at, hunk in enumerate(file) if at in taken),
-    ]
-    if taken and not (file and source and target):
+def _diff_without(file: PatchedFile, taken: Collection[int]) -> str:
+    if not taken:
+        return str(file)
+    if not (file and all(paths_of(file))):  # a bare rename, or a file that is added or deleted
         return ""
-    for at, hunk in enumerate(file):
-        off = sum(size for end, size in earlier if end <= _start(hunk))
-        hunk.source_start = max(hunk.source_start - off, 0)
-        if at in taken:
-            # It stays as context, as the next hunk is looked for by how far this one has moved.
-            hunk[:] = [Line(line.value, LINE_TYPE_CONTEXT) for line in hunk.source_lines()]
-            hunk.target_length = hunk.source_length
-    file[:] = filter(None, file) if taken else file
-    return str(file) if file or not taken or relation_of(file) else ""
-
-
-def _start(hunk: Hunk) -> int:
-    """How many lines lie before it. One without old lines names the line that it follows."""
-    return hunk.source_start - bool(hunk.source_length)
-
-
-def _end_in_target(hunk: Hunk) -> int:
-    """How many lines of the new file lie before its trailing context."""
-    last = max((at for at, line in enumerate(hunk) if line.is_added or line.is_removed), default=0)
-    trailing = sum(line.is_context for line in hunk[last:])
-    return hunk.target_start - bool(hunk.target_length) + hunk.target_length - trailing
-
-
-def _growth(hunk: Hunk) -> int:
-    return hunk.target_length - hunk.source_length
+    for hunk in (file[at] for at in taken):
+        # It stays as context, as the next hunk is looked for by how far this one has moved.
+        hunk[:] = [Line(line.value, LINE_TYPE_CONTEXT) for line in hunk.source_lines()]
+        hunk.target_length = hunk.source_length
+    file[:] = filter(None, file)
+    return str(file) if file or relation_of(file) else ""

@@ -1,25 +1,17 @@
 """Send prompts to SGLang, and hold what it computes and answers to the reference."""
 
-import math
-from collections.abc import Iterable, Mapping
-from copy import copy
 from dataclasses import replace
-from itertools import pairwise, takewhile
-from operator import eq
-from typing import Any
 
 import torch
 from prompts import Prompt
 from reference import Reference
 from server import Prefill, Server
-from widths import are_counted, bits_of
 
 import repro_probe as probe
 
 ROWS = "keys and values match transformers"
 ANSWERS = "answers match transformers"
 REUSE = "a repeated image comes from the cache"
-APART = "the cache tells images apart"
 
 # SGLang 0.1.13 runs only in float16.
 ROW_TOLERANCE = 0.05
@@ -28,15 +20,6 @@ LOGPROB_TOLERANCE = 0.1
 NEW_TOKENS = 3
 GREEDY = {"max_new_tokens": NEW_TOKENS, "temperature": 0, "ignore_eos": True}
 CHOICES = [" yes", " no", " a red cat"]
-
-
-def most_alike(ids: Mapping[Prompt, list[int]]) -> tuple[Prompt, Prompt]:
-    """The two whose ids agree the furthest, whatever hash SGLang takes them from."""
-    return max(pairwise(sorted(ids, key=ids.__getitem__)), key=lambda two: _shared(ids[two[0]], ids[two[1]]))
-
-
-def _shared(one: list[int], other: list[int]) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))
 
 
 class Judge:
@@ -62,7 +45,7 @@ class Judge:
                 row.max() - row[token] <= LOGPROB_TOLERANCE
                 for row, token in zip(logprobs, answer, strict=True)
             )
-            self._report(ANSWERS, right, f"{case}: tokens {answer}, not {logprobs.argmax(-1).tolist()}")
+            self.report(ANSWERS, right, f"{case}: tokens {answer}, not {logprobs.argmax(-1).tolist()}")
 
     def score(self, case: str, prompt: Prompt) -> None:
         """Ask for all log-probabilities. That takes the image's ids to the output layer and tokenizer."""
@@ -75,7 +58,7 @@ class Judge:
 
     def score_from_the_end(self, case: str, prompt: Prompt) -> None:
         """The prompt was just sent. SGLang then steps back into the cached part, to have two tokens."""
-        last = len(self._prefill(prompt).ids) - 1
+        last = len(self.prefill(prompt).ids) - 1
         self.server.prefills.clear()
         scored = {"return_logprob": True, "logprob_start_len": last}
         self.server.generate(text=prompt.text, image_data=prompt.image_data, sampling_params=GREEDY, **scored)
@@ -92,66 +75,25 @@ class Judge:
 
     def expect_reuse(self, case: str, prompt: Prompt, enabled: bool) -> None:
         """The prompt was just sent, and is new only in its question. Else no cache at all would be a fix."""
-        prefill = self._prefill(prompt)
+        prefill = self.prefill(prompt)
         computed = len(prefill.rows) - prefill.cached
         allowed = len(self.tokenizer.encode(prompt.question)) + 1
         right = computed <= allowed if enabled else prefill.cached == 0
-        self._report(REUSE, right, f"{case}: {computed} of {len(prefill.rows)} tokens were computed")
-
-    def expect_no_reuse(self, case: str, prompt: Prompt) -> None:
-        """The prompt was just sent, with a new image. Keys and values would not show one wrong pixel."""
-        taken = self._prefill(prompt).cached - len(self.tokenizer.encode(prompt.system))
-        self._report(APART, taken <= 0, f"{case}: {taken} tokens of a new image came from the cache")
+        self.report(REUSE, right, f"{case}: {computed} of {len(prefill.rows)} tokens were computed")
 
     def lookalike(self, prompt: Prompt) -> Prompt | None:
         """The prompt just sent, with the word that has its image's first id for the image, if one has."""
         at = len(self.tokenizer.encode(prompt.system))
-        token = self._prefill(prompt).ids[at]
+        token = self.prefill(prompt).ids[at]
         if not 0 <= token < self.tokenizer.vocab_size or token in self.tokenizer.all_special_ids:
             return None
         worded = Prompt(prompt.system, None, f" {self.tokenizer.decode([token])}{prompt.question}")
         return worded if self.tokenizer.encode(worded.text)[at] == token else None
 
-    def ids_of(self, prompts: Iterable[Prompt]) -> dict[Prompt, list[int]]:
-        """Those that SGLang gives each, from the image on."""
-        return {each: self._from_image(each, self._message(each)) for each in prompts}
-
-    def expect_room(self, crowd: Mapping[Prompt, list[int]], bits: int) -> None:
-        """The two most alike of the crowd were kept apart. More images than can be sent must be, too."""
-        prompt = next(iter(crowd))
-        # An image's first id decides whether the cache matches into it, unless sharing it proved harmless.
-        length = _shared(*(crowd[each] for each in most_alike(crowd))) + 1
-        if length > len(crowd[prompt]) or not isinstance(crowd[prompt][0], int):
-            return  # the cache goes by something else
-        length = 1 if length == 1 else len(crowd[prompt])
-        columns = set(zip(*(ids[:length] for ids in crowd.values()), strict=False))
-        room = math.inf if any(map(are_counted, columns)) else sum(map(bits_of, columns))
-        room = min(room, self._bits_heeded(prompt, length) or math.inf)
-        self._report(APART, room > bits - 0.5, f"an image's id has {room:.0f} bits, and {bits} are asked for")
-
-    def _bits_heeded(self, prompt: Prompt, length: int) -> int:
-        """How many bits of an image's hash reach its ids. A short key shows here even if it is scrambled."""
-        message = self._message(prompt)
-        if not isinstance(given := getattr(message, "image_hash", None), int):
-            return 0
-
-        def ids(image_hash: int) -> list[int]:
-            forged = copy(message)
-            forged.image_hash = image_hash
-            return self._from_image(prompt, forged)[:length]
-
-        return sum(ids(given ^ 1 << bit) != ids(given) for bit in range(max(given.bit_length(), 63)))
-
-    def _message(self, prompt: Prompt) -> Any:
-        return self.server.tokenize(prompt.text, prompt.image_data)
-
-    def _from_image(self, prompt: Prompt, message: Any) -> list[int]:
-        return self.server.ids(message)[len(self.tokenizer.encode(prompt.system)) :]
-
     def _scores(self, case: str, prompt: Prompt, scores: list[float], lengths: list[int]) -> None:
         logprobs = self._compare(case, prompt, [])
         if len(scores) not in lengths:
-            self._report(ANSWERS, False, f"{case}: {len(scores)} tokens were scored, not {lengths[0]}")
+            self.report(ANSWERS, False, f"{case}: {len(scores)} tokens were scored, not {lengths[0]}")
             return
         # The first of them may be the image's last, which has no token to score.
         known = min(len(scores), lengths[0])
@@ -159,23 +101,23 @@ class Judge:
         # SGLang adds 1e-6 to each probability.
         expected = (logprobs[-known - 1 : -1][range(known), tokens].exp() + 1e-6).log()
         gap = float((torch.tensor(scores[-known:]) - expected).abs().max())
-        self._report(ANSWERS, gap <= LOGPROB_TOLERANCE, f"{case}: log-probabilities are off by {gap:.3g}")
+        self.report(ANSWERS, gap <= LOGPROB_TOLERANCE, f"{case}: log-probabilities are off by {gap:.3g}")
 
     def _compare(self, case: str, prompt: Prompt, answer: list[int]) -> torch.Tensor:
         """Check every token's keys and values, and return the reference's log-probabilities."""
         expected, logprobs = self.reference.run(self.tokenizer.encode(prompt.text) + answer, prompt.image)
-        expected, rows = expected[: len(expected) - len(answer)], self._prefill(prompt).rows.float().cpu()
+        expected, rows = expected[: len(expected) - len(answer)], self.prefill(prompt).rows.float().cpu()
         if rows.shape != expected.shape:
-            self._report(ROWS, False, f"{case}: {len(rows)} tokens, not {len(expected)}")
+            self.report(ROWS, False, f"{case}: {len(rows)} tokens, not {len(expected)}")
             return logprobs
         errors = ((rows - expected).norm(dim=-1) / expected.norm(dim=-1)).amax(dim=1)
         wrong = len(rows) - int((errors <= ROW_TOLERANCE).sum())
         detail = f"{case}: {wrong} of {len(rows)} tokens are wrong, by up to {errors.max():.1%}"
-        self._report(ROWS, wrong == 0, detail)
+        self.report(ROWS, wrong == 0, detail)
         return logprobs
 
-    def _prefill(self, prompt: Prompt) -> Prefill:
+    def prefill(self, prompt: Prompt) -> Prefill:
         return next(each for each in reversed(self.server.prefills) if each.text == prompt.text)
 
-    def _report(self, name: str, right: bool, detail: str) -> None:
+    def report(self, name: str, right: bool, detail: str) -> None:
         self.all_right &= probe.check(name, right, "" if right else detail)

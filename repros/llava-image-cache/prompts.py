@@ -1,4 +1,4 @@
-"""Prompts, and pairs of images whose hashes agree or differ as asked."""
+"""Prompts, and images that a cache could take for each other."""
 
 import io
 import random
@@ -35,6 +35,13 @@ def words(length: int, seed: int) -> str:
 
 def png(width: int, height: int, seed: int) -> bytes:
     return png_bytes(picture(height, width, seed))
+
+
+def crowd(width: int, height: int, seed: int) -> Iterator[bytes]:
+    """So many that a key of 20 bits is shared by 17 pairs of them."""
+    chance = random.Random(seed)
+    for _ in range(6000):
+        yield _bmp(Image.frombytes("RGB", (width, height), chance.randbytes(3 * width * height)))
 
 
 def near_copies(width: int, height: int, seed: int) -> Iterator[bytes]:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 import checkpoint
-from checks import GREEDY, Judge, most_alike
-from prompts import Prompt, near_copies, pair, png, words
+import keys
+from checks import GREEDY, Judge
+from prompts import Prompt, crowd, near_copies, pair, png, words
 from reference import Reference
 from server import Server
 
@@ -93,23 +94,11 @@ if COLLIDE and judge.all_right:
             judge.generate("a word where an image was", worded)
 
 # A new key has collisions of its own: a short one among many images, and a partial one among near copies.
-if COLLIDE and judge.all_right:
-    crowd = [one, other, *(small_png(seed + 100 + each) for each in range(998))]
+if COLLIDE and CACHE and judge.all_right:
+    many = crowd(*((48, 4) if TILED else (8, 8)), seed)
+    keys.expect_wide(judge, [replace(short, image=each) for each in (one, other, *many)], params["id_bits"])
     copies = near_copies(*((672, 28) if TILED else (336, 336)), seed)
-    groups = {"1,000 images": crowd, "some near copies": copies}
-    ids = {name: judge.ids_of(replace(short, image=each) for each in groups[name]) for name in groups}
-    for name in groups:
-        server.flush()
-        case, alike = f"the most alike of {name}", most_alike(ids[name])
-        for prompt in alike:
-            judge.generate(case, prompt)
-            judge.expect_no_reuse(case, prompt)
-        for prompt in alike:
-            again = replace(prompt, question=" no")
-            judge.generate(f"{case}, again", again)
-            judge.expect_reuse(f"{case}, again", again, CACHE)
-    if CACHE and judge.all_right:
-        judge.expect_room(ids["1,000 images"], params["id_bits"])
+    keys.expect_apart(judge, [replace(short, image=each) for each in copies])
 
 # The cached part of a prompt can end inside an image, or far before it, without any collision.
 if params["neighbours"] and CACHE and judge.all_right:

@@ -4,12 +4,13 @@ import asyncio
 import logging
 import socket
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 from unittest.mock import Mock, patch
 
+import numpy as np
 import sglang
 import stand_ins
 import torch
@@ -115,6 +116,20 @@ class Server:
         with device():
             self._model.handle_generate_request(message)
         return list(self._model.forward_queue.pop().input_ids)
+
+    @contextmanager
+    def unprepared_images(self) -> Iterator[None]:
+        """An image's own pixels stand for the model's input, which takes far longer to make than its ids."""
+
+        def tiles(image: Any, *_: object) -> Any:
+            return np.asarray(image.convert("RGB")).transpose(2, 0, 1)[None]
+
+        processor = self._tokenizer.processor.image_processor
+        with (
+            patch(f"{TokenizerManager.__module__}.process_anyres_image", tiles, create=True),
+            patch.object(processor, "preprocess", lambda image: {"pixel_values": tiles(image)}),
+        ):
+            yield
 
     def flush(self) -> None:
         with device():

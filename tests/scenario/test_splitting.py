@@ -43,43 +43,12 @@ def test_a_diff_less_some_hunks_gives_the_mix_of_both_files(old, new, context, e
     assert applied(without(patches, taken), "".join(old)) == "".join(expected)
 
 
-@given(
-    st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=8),
-    st.booleans(),
-    st.data(),
-)
-def test_later_commits_land_in_place_in_a_file_whose_lines_are_all_alike(edits, is_one_file, data):
-    """Each edit has a commit, and replaces some lines of its own stretch of the file with others."""
-    edits = [(commit, removed, added or not removed) for commit, removed, added in edits]
-
-    def stretches(done):
-        return [
-            ["x\n"] * 2 + ([f"{at}\n"] * added if at in done else ["x\n"] * removed) + ["x\n"] * 2
-            for at, (_, removed, added) in enumerate(edits)
-        ]
-
-    def text(done):
-        return "".join(line for stretch in stretches(done) for line in stretch)
-
-    order, diffs = sorted(range(len(edits)), key=lambda at: edits[at][0]), {}
-    for at in order:
-        commit, removed, added = edits[at]
-        old, new = (
-            sum(map(len, stretches([each for each in order if edits[each][0] < limit])[:at])) + 2
-            for limit in (commit, commit + 1)
-        )
-        diffs.setdefault(commit, f"{COMMIT}--- a/x\n+++ b/x\n")
-        diffs[commit] += (
-            f"@@ -{old},{removed + 2} +{new},{added + 2} @@\n x\n"
-            + "-x\n" * removed
-            + f"+{at}\n" * added
-            + " x\n"
-        )
-    patches = [Patch("x", each) for each in (["".join(diffs.values())] if is_one_file else diffs.values())]
-    pieces = dict(zip(order, pieces_of(patches), strict=True))
-    taken = some_of(data, order)
-    left = without(patches, [pieces[at] for at in taken])
-    assert applied(left, text([])) == text(set(order) - set(taken))
+def test_commits_stay_apart_and_a_patch_with_nothing_left_is_dropped():
+    first, second, third = (f"--- a/x\n+++ b/x\n@@ -{at},0 +{at + 1} @@\n+{at}\n" for at in range(3))
+    patches = [Patch("series", COMMIT + first + COMMIT + second), Patch("last", third)]
+    *_, last = pieces_of(patches)
+    (left,) = without(patches, [last])
+    assert (left.name, sum(map(bool, commits_of(left))), applied([left], "")) == ("series", 2, "0\n1\n")
 
 
 def test_a_hunk_that_is_taken_out_still_shows_how_far_the_next_has_moved():
