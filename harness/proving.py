@@ -12,7 +12,7 @@ from harness.comparison import compare
 from harness.environment.build import Environment
 from harness.environment.patching import DoesNotApply
 from harness.errors import SetupError
-from harness.model import BEFORE, Comparison, Hunk, Patch, Scenario, Side, Sides
+from harness.model import BEFORE, Comparison, Hunk, HunkFinding, Patch, Scenario, Side, Sides
 from harness.running.runner import Neighbours
 from harness.scenario.splitting import Piece, pieces_of, without
 from harness.session import Session
@@ -78,7 +78,7 @@ class _Proof:
     side: Side
 
     def hunks(self) -> tuple[Hunk, ...]:
-        left_out = self._built(self.side).left_out
+        left_out = self._built(self.side).left_out  # a patch that has only these left would be refused
         every = list(pieces_of(_own_patches(self.scenario, self.side)))
         pieces = [each for each in every if each.file not in left_out]
         outside = [each for each in every if each.file in left_out]
@@ -90,7 +90,7 @@ class _Proof:
         if len(spare := [each for each in pieces if found[each].finding == "untested"]) > 1:
             (together,) = self._find({"untested": spare}, outside)
             if together.finding not in ("untested", "cosmetic"):
-                finding = "redundant" if together.is_needed else "unknown"
+                finding: HunkFinding = "redundant" if together.is_needed else "unknown"
                 detail = f"without all {len(spare)} hunks that can each go alone: {together.detail}"
                 found |= {each: found[each]._replace(finding=finding, detail=detail) for each in spare}
         return tuple(

@@ -67,6 +67,7 @@ def test_each_hunk_is_told_by_what_fails_without_it(lab):
     assert list(series.sides) == ["before", "fix"]
 
 
+@pytest.mark.slow
 def test_hunks_that_are_each_enough_are_not_called_untested(lab):
     lab.bug(control=None)
     guard = after_line(4, "    values = values or [0.0]")
@@ -78,6 +79,7 @@ def test_hunks_that_are_each_enough_are_not_called_untested(lab):
     assert "UNTESTED" not in shown.out
 
 
+@pytest.mark.slow
 def test_one_hunk_costs_no_run_and_a_wrong_fix_has_nothing_to_prove(lab):
     sides = {"after": {"patch": "fix.patch"}, "mask": {"patch": "mask.patch", "expect": "masked"}}
     lab.bug(patches={"mask.patch": toy.patch(toy.MASK)}, sides=sides, control=None)
@@ -158,7 +160,8 @@ def test_a_sweep_tells_of_each_cell_in_its_notes(lab):
     assert "fix: nothing to prove, as the checks pass without any of the patch" in shown.out
 
 
-@pytest.mark.slow
+@pytest.mark.catalog
+@pytest.mark.fixes  # it needs no real release, but its many runs are too slow for CI
 def test_a_leak_is_proved_by_watching_each_side(lab):
     script = """
 import repro_probe as probe, toy

@@ -70,6 +70,10 @@ def test_comparisons_come_back_whole_whatever_happens_to_the_workers(lab, cluste
     too_large = lab.repro("run", "large", "--json", *words)
     assert (too_large.status, too_large.sides["before"]["outcome"]) == (3, "skipped")
 
+    lab.bug(name="proved", control=None)
+    (hunk,) = lab.repro("run", "proved", "--prove", "--json", *words).sides["after"]["hunks"]
+    assert hunk["needed"]
+
     process = lab.start("run", "toy", "seed=0,1,2", "--json", *words)
     kill_the_busy_worker()
     cells = lab.finish(process).json["comparisons"]
