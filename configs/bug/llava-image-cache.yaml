@@ -12,6 +12,8 @@ params:
   system_tokens: 34 # before the image
   question_tokens: 321 # after it
   radix_cache: true
+  id_bits: 30 # the least that an image's id may have
+  neighbours: false # whether to ask for the fix of the neighbouring bugs too
 allowed:
   model: [llava-v1.6, llava-v1.5]
   images: [colliding, distinct, none]
@@ -21,6 +23,8 @@ allowed:
   system_tokens: {min: 0, max: 700}
   question_tokens: {min: 0, max: 400}
   radix_cache: [true, false]
+  id_bits: {min: 0, max: 63}
+  neighbours: [true, false]
 
 signature:
   printed: 'RuntimeError in llava image encoding: The expanded size of the tensor'
@@ -34,6 +38,7 @@ control:
   call: generate
   system_tokens: 34
   question_tokens: 20
+  neighbours: false
 
 environment:
   python: ">=3.11,<3.12"
@@ -67,7 +72,7 @@ sides:
     expect: masked
   after:
     about: give each image an id of its own, and fill in whatever part of it is not cached
-    patch: fix.patch
+    patch: [fix.patch, neighbours.patch]
     expect: fixed
 
 cpu_only: the kernels of vllm 0.3.3 need torch 2.1.2, which only scale=full installs
@@ -76,6 +81,8 @@ stand_ins:
     detail: a seeded random two-layer LLaVA with 16 tokens in its vocabulary
   - name: processes
     detail: one process; queues in memory replace ZeroMQ, calls replace HTTP, and no pool prepares the images
+  - name: crowd
+    detail: the 6,000 images that measure an id's width are neither resized nor normalised
   - name: device
     detail: tensors for "cuda" stay on the CPU, and Gloo replaces NCCL
     only_on: cpu
@@ -84,6 +91,13 @@ stand_ins:
     only_on: cpu
 
 variants:
+  # The report's own case meets none of the neighbouring bugs.
+  - when: {call: generate, system_tokens: 34, question_tokens: 321, neighbours: false}
+    set:
+      sides:
+        after:
+          about: give each image an id of its own
+          patch: [fix.patch]
   - when: {scale: full}
     set:
       gpus: 1
@@ -93,6 +107,8 @@ variants:
           detail: for llava-v1.6, a repackaging of the report's, whose own config this release cannot load
         - name: processes
           detail: one process; queues in memory replace ZeroMQ, calls replace HTTP, and no pool prepares the images
+        - name: crowd
+          detail: the 6,000 images that measure an id's width are neither resized nor normalised
       timeout: 3600
       locks: locks/full
       environment:

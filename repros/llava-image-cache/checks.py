@@ -1,9 +1,6 @@
 """Send prompts to SGLang, and hold what it computes and answers to the reference."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise, takewhile
-from operator import eq
 
 import torch
 from prompts import Prompt
@@ -48,15 +45,24 @@ class Judge:
                 row.max() - row[token] <= LOGPROB_TOLERANCE
                 for row, token in zip(logprobs, answer, strict=True)
             )
-            self._report(ANSWERS, right, f"{case}: tokens {answer}, not {logprobs.argmax(-1).tolist()}")
+            self.report(ANSWERS, right, f"{case}: tokens {answer}, not {logprobs.argmax(-1).tolist()}")
 
     def score(self, case: str, prompt: Prompt) -> None:
-        """Ask for the whole prompt's log-probabilities, which takes the image's ids to the output layer."""
+        """Ask for all log-probabilities. That takes the image's ids to the output layer and tokenizer."""
         self.server.prefills.clear()
         reply = self.server.generate(
             text=prompt.text, image_data=prompt.image_data, sampling_params=GREEDY, return_logprob=True
         )
         self._scores(case, prompt, reply["meta_info"]["prompt_logprob"][-4:], lengths=[4])
+        self.server.detokenize([token for token, _ in reply["meta_info"]["token_logprob"]])
+
+    def score_from_the_end(self, case: str, prompt: Prompt) -> None:
+        """The prompt was just sent. SGLang then steps back into the cached part, to have two tokens."""
+        last = len(self.prefill(prompt).ids) - 1
+        self.server.prefills.clear()
+        scored = {"return_logprob": True, "logprob_start_len": last}
+        self.server.generate(text=prompt.text, image_data=prompt.image_data, sampling_params=GREEDY, **scored)
+        self._compare(case, prompt, [])
 
     def choose(self, case: str, prompt: Prompt) -> None:
         self.server.prefills.clear()
@@ -69,34 +75,25 @@ class Judge:
 
     def expect_reuse(self, case: str, prompt: Prompt, enabled: bool) -> None:
         """The prompt was just sent, and is new only in its question. Else no cache at all would be a fix."""
-        prefill = self._prefill(prompt)
+        prefill = self.prefill(prompt)
         computed = len(prefill.rows) - prefill.cached
         allowed = len(self.tokenizer.encode(prompt.question)) + 1
         right = computed <= allowed if enabled else prefill.cached == 0
-        self._report(REUSE, right, f"{case}: {computed} of {len(prefill.rows)} tokens were computed")
+        self.report(REUSE, right, f"{case}: {computed} of {len(prefill.rows)} tokens were computed")
 
     def lookalike(self, prompt: Prompt) -> Prompt | None:
         """The prompt just sent, with the word that has its image's first id for the image, if one has."""
         at = len(self.tokenizer.encode(prompt.system))
-        token = self._prefill(prompt).ids[at]
+        token = self.prefill(prompt).ids[at]
         if not 0 <= token < self.tokenizer.vocab_size or token in self.tokenizer.all_special_ids:
             return None
         worded = Prompt(prompt.system, None, f" {self.tokenizer.decode([token])}{prompt.question}")
         return worded if self.tokenizer.encode(worded.text)[at] == token else None
 
-    def most_alike(self, prompts: Iterable[Prompt]) -> tuple[Prompt, Prompt]:
-        """The two whose ids agree the furthest, whatever hash SGLang takes them from."""
-        ids = {each: self.server.ids(each.text, each.image_data) for each in prompts}
-
-        def shared(two: tuple[Prompt, Prompt]) -> int:
-            return sum(takewhile(bool, map(eq, ids[two[0]], ids[two[1]])))
-
-        return max(pairwise(sorted(ids, key=ids.__getitem__)), key=shared)
-
     def _scores(self, case: str, prompt: Prompt, scores: list[float], lengths: list[int]) -> None:
         logprobs = self._compare(case, prompt, [])
         if len(scores) not in lengths:
-            self._report(ANSWERS, False, f"{case}: {len(scores)} tokens were scored, not {lengths[0]}")
+            self.report(ANSWERS, False, f"{case}: {len(scores)} tokens were scored, not {lengths[0]}")
             return
         # The first of them may be the image's last, which has no token to score.
         known = min(len(scores), lengths[0])
@@ -104,23 +101,23 @@ class Judge:
         # SGLang adds 1e-6 to each probability.
         expected = (logprobs[-known - 1 : -1][range(known), tokens].exp() + 1e-6).log()
         gap = float((torch.tensor(scores[-known:]) - expected).abs().max())
-        self._report(ANSWERS, gap <= LOGPROB_TOLERANCE, f"{case}: log-probabilities are off by {gap:.3g}")
+        self.report(ANSWERS, gap <= LOGPROB_TOLERANCE, f"{case}: log-probabilities are off by {gap:.3g}")
 
     def _compare(self, case: str, prompt: Prompt, answer: list[int]) -> torch.Tensor:
         """Check every token's keys and values, and return the reference's log-probabilities."""
         expected, logprobs = self.reference.run(self.tokenizer.encode(prompt.text) + answer, prompt.image)
-        expected, rows = expected[: len(expected) - len(answer)], self._prefill(prompt).rows.float().cpu()
+        expected, rows = expected[: len(expected) - len(answer)], self.prefill(prompt).rows.float().cpu()
         if rows.shape != expected.shape:
-            self._report(ROWS, False, f"{case}: {len(rows)} tokens, not {len(expected)}")
+            self.report(ROWS, False, f"{case}: {len(rows)} tokens, not {len(expected)}")
             return logprobs
         errors = ((rows - expected).norm(dim=-1) / expected.norm(dim=-1)).amax(dim=1)
         wrong = len(rows) - int((errors <= ROW_TOLERANCE).sum())
         detail = f"{case}: {wrong} of {len(rows)} tokens are wrong, by up to {errors.max():.1%}"
-        self._report(ROWS, wrong == 0, detail)
+        self.report(ROWS, wrong == 0, detail)
         return logprobs
 
-    def _prefill(self, prompt: Prompt) -> Prefill:
+    def prefill(self, prompt: Prompt) -> Prefill:
         return next(each for each in reversed(self.server.prefills) if each.text == prompt.text)
 
-    def _report(self, name: str, right: bool, detail: str) -> None:
+    def report(self, name: str, right: bool, detail: str) -> None:
         self.all_right &= probe.check(name, right, "" if right else detail)

@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 import checkpoint
+import keys
 from checks import GREEDY, Judge
-from prompts import Prompt, pair, png, words
+from prompts import Prompt, crowd, near_copies, pair, png, words
 from reference import Reference
 from server import Server
 
@@ -92,17 +93,23 @@ if COLLIDE and judge.all_right:
         if worded := judge.lookalike(again):
             judge.generate("a word where an image was", worded)
 
-# A new hash has collisions of its own. With 16 bits, two of 1,000 images all but surely share an id.
-if COLLIDE and judge.all_right:
+# A new key has collisions of its own: a short one among many images, and a partial one among near copies.
+if COLLIDE and CACHE and judge.all_right:
+    many = crowd(*((48, 4) if TILED else (8, 8)), seed)
+    keys.expect_wide(judge, [replace(short, image=each) for each in (one, other, *many)], params["id_bits"])
+    copies = near_copies(*((672, 28) if TILED else (336, 336)), seed)
+    keys.expect_apart(judge, [replace(short, image=each) for each in copies])
+
+# The cached part of a prompt can end inside an image, or far before it, without any collision.
+if params["neighbours"] and CACHE and judge.all_right:
     server.flush()
-    crowd = (replace(short, image=small_png(seed + 100 + each)) for each in range(1000))
-    alike = judge.most_alike(crowd)
-    for prompt in alike:
-        judge.generate("the most alike of 1,000 images", prompt)
-    for prompt in alike:
-        again = replace(prompt, question=" no")
-        judge.generate("the most alike of 1,000 images, again", again)
-        judge.expect_reuse("the most alike of 1,000 images, again", again, CACHE)
+    judge.choose("choices about an image", short)
+    ending = replace(short, image=small[1], question="")
+    for case in ("a prompt that ends in its image", "a prompt that ends in its image, again"):
+        judge.generate(case, ending)
+    judge.score_from_the_end("the end of an image, scored", ending)
+    for image in small[2:4]:
+        judge.generate("an image after 600 tokens", replace(short, system=words(600, seed), image=image))
 
 
 def two_questions_each() -> int:

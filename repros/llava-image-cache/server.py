@@ -4,12 +4,13 @@ import asyncio
 import logging
 import socket
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 from unittest.mock import Mock, patch
 
+import numpy as np
 import sglang
 import stand_ins
 import torch
@@ -27,7 +28,7 @@ if probe.device == "cpu":
     device = stand_ins.CudaOnCpu
 
 from sglang.srt.managers.detokenizer_manager import DetokenizerManager  # noqa: E402
-from sglang.srt.managers.io_struct import GenerateReqInput  # noqa: E402
+from sglang.srt.managers.io_struct import DetokenizeReqInput, GenerateReqInput  # noqa: E402
 from sglang.srt.managers.router.model_rpc import ModelRpcServer  # noqa: E402
 from sglang.srt.managers.tokenizer_manager import TokenizerManager  # noqa: E402
 from sglang.srt.server_args import PortArgs, ServerArgs  # noqa: E402
@@ -92,8 +93,12 @@ class Server:
             state += after + sglang.gen("choice", choices=choices)
             return {"choice": state["choice"], **state.get_meta_info("choice")}
 
-    def ids(self, text: str, image_data: str | None) -> list[int]:
-        """The ids that SGLang would look up in its cache. The request is withdrawn before the model runs."""
+    def detokenize(self, ids: list[int]) -> list[str | None]:
+        """What the HTTP server does with the tokens that it reports log-probabilities for."""
+        return self._loop.run_until_complete(self._tokenizer.detokenize(DetokenizeReqInput(ids)))
+
+    def tokenize(self, text: str, image_data: str | None) -> Any:
+        """The message, with the image's hash, that the model server would get. It is not delivered."""
         request = GenerateReqInput(text=text, image_data=image_data, sampling_params={})
         request.post_init()
 
@@ -104,9 +109,27 @@ class Server:
             waiting.cancel()
             return first.result()
 
+        return self._loop.run_until_complete(tokenized())
+
+    def ids(self, message: Any) -> list[int]:
+        """The ids that SGLang would look up in its cache. The request is withdrawn before the model runs."""
         with device():
-            self._model.handle_generate_request(self._loop.run_until_complete(tokenized()))
+            self._model.handle_generate_request(message)
         return list(self._model.forward_queue.pop().input_ids)
+
+    @contextmanager
+    def unprepared_images(self) -> Iterator[None]:
+        """An image's own pixels stand for the model's input, which takes far longer to make than its ids."""
+
+        def tiles(image: Any, *_: object) -> Any:
+            return np.asarray(image.convert("RGB")).transpose(2, 0, 1)[None]
+
+        processor = self._tokenizer.processor.image_processor
+        with (
+            patch(f"{TokenizerManager.__module__}.process_anyres_image", tiles, create=True),
+            patch.object(processor, "preprocess", lambda image: {"pixel_values": tiles(image)}),
+        ):
+            yield
 
     def flush(self) -> None:
         with device():
