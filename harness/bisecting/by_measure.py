@@ -70,7 +70,7 @@ class ByMeasure(Walk):
 
         self._measure(*pair, lambda readings: _agree(readings, is_a_step))
         if (reading := self._typical(*pair)) and is_a_step(reading):
-            rest = f"{self._bad.label} has {self._in_words(whole)} of {self._good.label}"
+            rest = f"the bad end has {self._in_words(whole)} of the good one"
             self.notes[f"{pair[1].label} has {self._in_words(reading.ratio)} of {pair[0].label}; {rest}"] = (
                 None
             )

@@ -14,7 +14,7 @@ from harness.environment.mixing import Mixer, Pins
 from harness.model import Culprit, Side
 from harness.text import counted
 
-_MOST_NAMED = 3
+_MOST_NAMED = 2
 
 
 def bisect_packages(walk: Walk, mixer: Mixer, good: str, bad: str) -> list[Boundary]:

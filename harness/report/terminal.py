@@ -72,7 +72,19 @@ def print_summary(comparisons: Sequence[Comparison], refused: Mapping[str, str])
 
 
 def print_bisection(found: Bisection) -> None:
-    rows = [(step.version, str(step.tries), step.outcome, step.state, step.detail) for step in found.steps]
+    rows, said = [], set[str]()
+    for step in found.steps:
+        is_repeated = step.outcome != "pass" and step.detail in said
+        rows.append(
+            (
+                step.version,
+                str(step.tries),
+                step.outcome,
+                step.state,
+                "as above" if is_repeated else step.detail,
+            )
+        )
+        said.add(step.detail)
     show(table(("tried", "times", "outcome", "state", "detail"), rows))
     print_remarks([], [], found.notes)
     show(found.conclusion)

@@ -26,6 +26,7 @@ _COLUMNS = {
         **_SHARED,
         **dict.fromkeys(("verdict", "state", "expected", "control_outcome", "speed"), "string"),
         **dict.fromkeys(("status", "failures", "runs"), "int64"),
+        "is_step": "boolean",
         **dict.fromkeys(("control_throughput", "ratio", "ratio_low", "ratio_high"), "float64"),
         **{"memory": "string", "memory_ratio": "float64", "memory_of": "string"},
         **dict.fromkeys(("peak_host_bytes", "peak_gpu_bytes"), "Int64"),
@@ -49,7 +50,8 @@ def table(results: Path, rows: Rows, damaged: list[str]) -> pd.DataFrame:
     for record, location in read_records(results.absolute(), damaged):
         folder = location.file.parent
         if rows == "sides" and isinstance(record, Comparison):
-            listed += [_shared(record, side, folder) | _side(side) for side in record.sides.values()]
+            own: dict[str, Any] = {"is_step": record.is_step}
+            listed += [_shared(record, side, folder) | _side(side) | own for side in record.sides.values()]
         elif rows == "runs" and isinstance(record, Run):
             own = {name: getattr(record, name) for name in _COLUMNS[rows].keys() - _SHARED.keys()}
             listed.append({**_shared(record, record, folder), **own, "side": record.side})

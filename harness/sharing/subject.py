@@ -122,6 +122,7 @@ def _stored(
     damaged: list[str] = []
     records = list(read_records(results, damaged))
     found = [(record, at) for record, at in records if isinstance(record, Comparison)]
+    found = [(record, at) for record, at in found if not record.is_step] or found
     if not found:
         raise InputError(
             f"{results}: no finished comparison in it{''.join(f'; {each}' for each in damaged[:1])}"
