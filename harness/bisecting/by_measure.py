@@ -70,10 +70,8 @@ class ByMeasure(Walk):
 
         self._measure(*pair, lambda readings: _agree(readings, is_a_step))
         if (reading := self._typical(*pair)) and is_a_step(reading):
-            rest = f"the bad end has {self._in_words(whole)} of the good one"
-            self.notes[f"{pair[1].label} has {self._in_words(reading.ratio)} of {pair[0].label}; {rest}"] = (
-                None
-            )
+            step = f"{boundary.bad.label} has {self._in_words(reading.ratio)} of {boundary.good.label}"
+            self.notes[f"{step}; the bad end has {self._in_words(whole)} of the good one"] = None
             return True
         if unsure := [each for each in pair if each not in (self._good, *self._looked_at_again)]:
             self._looked_at_again.update(unsure)
