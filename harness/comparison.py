@@ -34,6 +34,7 @@ from harness.model import (
     Run,
     Scenario,
     Side,
+    Sides,
     Status,
 )
 from harness.redaction import Secrets
@@ -41,6 +42,7 @@ from harness.running.attempt import Attempt
 from harness.running.company import may_have_company
 from harness.running.runner import Neighbours, Runner
 from harness.running.timing import Round, plan_timing, run_round
+from harness.running.tracing import Traced, is_to_be_traced, trace_sides
 from harness.schedule import Planned, plan
 from harness.session import Session
 from harness.text import digest
@@ -86,6 +88,9 @@ def compare(
         if scenario.timing_budget:
             with runner.undisturbed() as alone:
                 _run_for_speed(recorder, alone)
+        if is_to_be_traced(scenario):  # last, so that nothing that is judged or timed comes after it
+            with runner.undisturbed() as alone:
+                recorder.traced = trace_sides(alone, recorder.runs)
     return recorder.conclude(list(_left_out(ready)), amend)
 
 
@@ -164,6 +169,7 @@ class _Recorder:
     runs: list[Run] = field(default_factory=list)
     outputs: dict[str, dict[str, Output]] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
+    traced: Traced = field(default_factory=Traced)
 
     def add(self, planned: Planned, attempt: Attempt | None) -> None:
         """A side that cannot run has no attempt, and gets one record."""
@@ -204,6 +210,8 @@ class _Recorder:
 
     def conclude(self, more_notes: Sequence[str], amend: Amend | None = None) -> Comparison:
         config, sides = self.scenario.config, side_results(self.scenario, self.runs, self.outputs)
+        found = self.traced.divergences
+        sides = Sides(structs.replace(side, divergence=found.get(name)) for name, side in sides.items())
         comparison = Comparison(
             **self._common(config),
             title=config.title,
@@ -216,7 +224,7 @@ class _Recorder:
             max_memory=config.max_memory,
             is_step=self.scenario.is_step,
             sides=sides,
-            notes=(*notes(self.scenario, sides, self.runs), *more_notes, *self.notes),
+            notes=(*notes(self.scenario, sides, self.runs), *more_notes, *self.notes, *self.traced.notes),
             status=worst(Status(side.status) for side in sides.values()),
         )
         return self._store(amend(comparison) if amend else comparison)

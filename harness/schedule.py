@@ -30,6 +30,8 @@ class Planned(NamedTuple):
     repeat: int
     is_only_timed: bool = False
     """Its side has passed the checks, so the script may leave them out."""
+    is_traced: bool = False
+    """It is made only for its trace, and is neither judged nor recorded."""
 
     @property
     def label(self) -> list[str]:
@@ -38,6 +40,7 @@ class Planned(NamedTuple):
             "control" if self.control else "",
             "again" if self.purpose == "steadiness" else "",
             "growth" if self.purpose == "growth" else "",
+            "trace" if self.is_traced else "",
             str(self.repeat + 1) if self.repeat else "",
         )
         return [word for word in words if word]

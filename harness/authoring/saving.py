@@ -90,6 +90,7 @@ def save_check(
         document["params"] = config.params
     groups = [{group: config.parameters[group]} for group in GROUPS if group in config.parameters]
     document |= {**changed, "defaults": groups, **without_interpolation(found)}
+    document["trace"] = scenario.is_traced
     document = {key: value for key, value in document.items() if key not in GROUPS}
     document |= {
         key: relative_in(document[key], scenario.folder) for key in ("command", "serve") if key in document

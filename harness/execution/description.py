@@ -12,6 +12,7 @@ from typing import Any
 
 from harness.environment.build import Environment
 from harness.errors import SetupError
+from harness.execution.calls import CALLS, MAX_TRACE_BYTES
 from harness.execution.checkpoints import Checkpoints
 from harness.execution.placement import Devices
 from harness.execution.preloading import Startup
@@ -44,6 +45,7 @@ class Job:
     is_only_timed: bool = False
     watches: bool = False
     """Whether `probe.measure` goes on calling its workload, to see if memory grows."""
+    is_traced: bool = False
 
     @property
     def startup(self) -> Startup:
@@ -105,6 +107,7 @@ def description_of(job: Job, scratch: Path, more_variables: Mapping[str, str] = 
         "is_only_timed": job.is_only_timed,
         "is_timed": bool(job.scenario.timing_budget),
         "watches": job.watches and {"seconds": config.leak_seconds, "is_hurried": config.ailment != "leak"},
+        "trace": job.is_traced and {"file": scratch / CALLS, "max_bytes": MAX_TRACE_BYTES},
         "events": scratch / "events.jsonl",
     }
 

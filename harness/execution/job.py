@@ -17,6 +17,7 @@ import msgspec
 import psutil
 
 from harness.errors import SetupError
+from harness.execution.calls import read_trace
 from harness.execution.description import COMMAND, SERVER, Job, describe
 from harness.execution.events import read_reports
 from harness.execution.gpus import used_bytes
@@ -146,6 +147,7 @@ class _Run:
         seen.steps = list(dict.fromkeys(steps.values()))
         read_reports(seen, scratch, steps, hide)
         mark_roots(seen, report)
+        seen.trace = read_trace(scratch, seen.processes)
         return seen
 
     def _wait(self, deadline: float, is_over: Callable[[], object] = bool) -> None:

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from harness.model.divergence import Trace
 from harness.model.outputs import Output
 from harness.model.vocabulary import SAYS_NOTHING, Outcome
 
@@ -230,6 +231,7 @@ class Observation:
     throughput: Throughput | None = None
     figures: tuple[Figure, ...] = ()
     """Any throughput holds them too."""
+    trace: Trace = field(default_factory=Trace)
     skip: str | None = None
     output: str = ""
     """The end of standard output and standard error."""

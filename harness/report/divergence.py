@@ -1,7 +1,8 @@
-"""What `--trace` found, in words."""
+"""What `--trace` found, in words. Where it names no module, a note of the comparison says why."""
 
 from harness.model import SideResult
 
 
 def lines(side: SideResult) -> list[str]:
-    return [f"{side.divergence.module}: {side.divergence.detail}"] if side.divergence else []
+    found = side.divergence
+    return [f"{found.module or 'the model itself'}: {found.detail}"] if found else []

@@ -78,7 +78,7 @@ def _keep(
 ) -> None:
     """Up to `keep_mb` of what a run wrote."""
     config, side = job.scenario.config, planned.side.name
-    if not config.keep or planned.purpose == "timing":
+    if not config.keep or planned.purpose == "timing" or planned.is_traced:
         return
     room, written = config.keep_mb * 1e6, dict(files)
     for name, path in written.items():

@@ -131,23 +131,23 @@ class Runner:
             if self._is_believed(planned, first):
                 return first
             found = self._learn_from(planned, self._attempt(planned, label="alone"))
-        was, now = (self._at_first_sight(planned, each).outcome for each in (first, found))
+        was, now = (self.at_first_sight(planned, each).outcome for each in (first, found))
         if was != now:
             name = " ".join(planned.label)
             found.notes.append(f"{name} ended in {was} beside other runs, and in {now} alone, which counts")
         return found
 
     def _is_believed(self, planned: Planned, found: Attempt) -> bool:
-        judgement = self._at_first_sight(planned, found)
+        judgement = self.at_first_sight(planned, found)
         return self.neighbours.experience.believes(self.scenario, planned.side, judgement)
 
     def _learn_from(self, planned: Planned, found: Attempt) -> Attempt:
         peak = found.seen.peak_gpu_bytes if isinstance(found.seen, Observation) else None
-        judgement = self._at_first_sight(planned, found)
+        judgement = self.at_first_sight(planned, found)
         self.neighbours.experience.learn(self.scenario, planned.side, judgement, peak)
         return found
 
-    def _at_first_sight(self, planned: Planned, found: Attempt) -> Judgement:
+    def at_first_sight(self, planned: Planned, found: Attempt) -> Judgement:
         return found.at_first_sight(self._job(planned))
 
     def _attempt(self, planned: Planned, turns: Turns | None = None, label: str = "") -> Attempt:
@@ -168,4 +168,5 @@ class Runner:
             self.checkpoints,
             is_only_timed=planned.is_only_timed,
             watches=planned.purpose == "growth",
+            is_traced=planned.is_traced,
         )

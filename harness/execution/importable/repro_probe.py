@@ -113,6 +113,8 @@ def measure(unit: str, workload: Callable[[], float]) -> None:
             readings[:] = _watched(workload)
 
     amount = float(workload())
+    if _job.get("trace"):  # how often it would be called is chance
+        return
     events.emit("timing begins")
     _timing.append(unit)
     try:

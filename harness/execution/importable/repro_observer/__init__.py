@@ -51,3 +51,5 @@ def join() -> None:
         from repro_observer import models
 
         models.stand_in()
+    if events.job.get("trace"):
+        imports.after("torch", lambda _: __import__("repro_observer.tracing", fromlist=["_"]).install())
