@@ -14,9 +14,10 @@ class Sketch(Struct, frozen=True, gc=False):
     name: str
     """Of the argument or weight, or its place in what was returned."""
     dtype: str
+    """Empty for an object that is no tensor."""
     shape: tuple[int, ...]
     sums: bytes = b""
-    """Doubles: the values if they are few, or else sums of them under fixed random signs. None if unread."""
+    """Doubles: the values if they are few, or else sums of them under fixed random signs. Empty if unread."""
     norm: float = 0
     peak: float = 0
     nan: int = 0

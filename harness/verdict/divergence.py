@@ -119,7 +119,7 @@ def _asides(named: _Suspect, suspects: Sequence[_Suspect], unsteady: Sequence[Ca
         how = "with no effect on the module around it" if first.undone_by else "only in its dtype"
         yield f"{words.module(first.contrast.new)} differed earlier, {how}"
     # A release may return less, such as only the last logits, and go wrong later.
-    if named.difference.kind == "shape" and not named.contrast.changed_input:
+    if named.difference.kind == "shape":
         later = [
             each.contrast for each in suspects if each.difference.kind == "values" and not each.undone_by
         ]

@@ -64,7 +64,7 @@ def differences(old: Sequence[Sketch], new: Sequence[Sketch], allowed: float) ->
 def difference(old: Sketch, new: Sketch, allowed: float) -> Difference:
     """`allowed` is the relative error that rounding explains."""
     reshaped = f"has the shape {list(new.shape)}, and had {list(old.shape)}"
-    if math.prod(old.shape) != math.prod(new.shape):
+    if old.dtype and new.dtype and math.prod(old.shape) != math.prod(new.shape):
         return Difference("shape", old, new, None, reshaped)
     if not (old.sums and len(old.sums) == len(new.sums)):
         return Difference("unread", old, new)

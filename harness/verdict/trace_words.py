@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from harness.model import BEFORE, Call, Sketch, Trace
 from harness.verdict.contrast import Contrast
-from harness.verdict.pairing import Step, steps_by_module
-from harness.verdict.sketches import Difference, not_finite
+from harness.verdict.pairing import PairedStep, Step, steps_by_module
+from harness.verdict.sketches import Difference, differences, not_finite
 
 SIDE = "this side"
 
@@ -90,28 +90,37 @@ def _inputs(found: Contrast) -> str:
     words = f"its inputs were equal but for rounding ({noise:.1g})" if noise else "its inputs were equal"
     if other := next((each for each in found.inputs if each.is_real), None):
         return f"{words}, except that {other.new.name} {other.words}"
+    if unread := next((each for each in found.inputs if each.kind == "unread"), None):
+        return f"{words}, though {unread.new.name} cannot be read"
     return f"{words}, as far as they can be compared" if found.state_of_inputs == "unknown" else words
 
 
 def _origin(found: Contrast, changed: Difference) -> str:
-    step = found.step
-    if not found.new.within or any(each.new.sums == changed.new.sums for each in found.given):
-        return f"outside {step.new[-1].type}, in what it was given"
+    """Follows the input that differs outwards, for as long as it was only handed on."""
+    old, new = found.old, found.new
+    for old_parent, parent in (pair for pair in found.step.pairs if pair[1].number in found.new.within):
+        given = [
+            each for each in differences(old_parent.inputs, parent.inputs, found.allowed) if each.is_real
+        ]
+        if not any((each.old.sums, each.new.sums) == (changed.old.sums, changed.new.sums) for each in given):
+            return _place_before(old, new, found.step, module(parent) + (" or above" if given else ""))
+        old, new = old_parent, parent
+    return f"outside {new.name or new.type}, in what it was given"
+
+
+def _place_before(old: Call, new: Call, step: PairedStep, parent: str) -> str:
     paired = {id(call) for pair in step.pairs for call in pair}
-    last = {SIDE: _last_before(found.new, step.new), BEFORE: _last_before(found.old, step.old)}
+    last = {SIDE: _last_before(new, step.new), BEFORE: _last_before(old, step.old)}
     for name, call in last.items():
         if call and id(call) not in paired:
             return f"before it, perhaps in {module(call)}, which only {name} calls"
-    parent = next((each for each in step.new if each.number == found.new.within[-1]), step.new[-1])
-    after = f" (the last module before it was {call.name})" if (call := last[SIDE]) else ""
-    return f"before it, in the code of {module(parent)}{' or above' * bool(parent.within)}{after}"
+    return f"in the code of {parent}" + (f", after {call.name}" if (call := last[SIDE]) else "")
 
 
 def _last_before(call: Call, step: Step) -> Call | None:
     """The last to end before it began."""
-    return next(
-        (each for each in reversed(step) if each.number < call.number and each.time < call.time), None
-    )
+    earlier = (each for each in reversed(step) if each.number < call.number and each.time < call.time)
+    return next(earlier, None)
 
 
 def _calls(count: int) -> str:

@@ -132,7 +132,7 @@ def test_the_faulty_module_and_step_are_named_through_both(
 def test_a_fault_between_modules_is_not_laid_on_the_next(seed, leaf, step):
     found = between(Model(seed), Model(seed, faults={(f"before {leaf}", step): lambda x: x + 1}))
     assert (found.module, found.inputs) == (leaf, "different")
-    assert f"the cause lies before it, in the code of {leaf.rpartition('.')[0]} (Layer)" in found.detail
+    assert f"the cause lies in the code of {leaf.rpartition('.')[0]} (Layer)" in found.detail
 
 
 @given(seeds, leaves, steps, seeds)

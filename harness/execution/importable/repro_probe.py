@@ -113,7 +113,8 @@ def measure(unit: str, workload: Callable[[], float]) -> None:
             readings[:] = _watched(workload)
 
     amount = float(workload())
-    if _job.get("trace"):  # how often it would be called is chance
+    if _job.get("trace"):
+        workload()  # just once more: under a clock, sides would not make the same calls
         return
     events.emit("timing begins")
     _timing.append(unit)

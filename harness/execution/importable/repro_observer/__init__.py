@@ -52,4 +52,14 @@ def join() -> None:
 
         models.stand_in()
     if events.job.get("trace"):
-        imports.after("torch", lambda _: __import__("repro_observer.tracing", fromlist=["_"]).install())
+        # The run is not judged, so it may be seeded where the script itself leaves things to chance.
+        seed = (events.job["seed"] + hooks.rank()) % 2**32
+        imports.after("numpy.random", lambda random: random.seed(seed))
+        imports.after("torch", lambda torch: torch.manual_seed(seed))
+        imports.after("torch", _trace)
+
+
+def _trace(_torch: object) -> None:
+    from repro_observer import tracing
+
+    tracing.install()

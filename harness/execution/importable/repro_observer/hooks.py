@@ -90,6 +90,10 @@ def begin_process() -> None:
     events.note("start", name=name, rank=_process["rank"], group=os.getpgid(0), **origin)
 
 
+def rank() -> int:
+    return _process["rank"] or 0
+
+
 def _use_leased_gpus() -> None:
     """A pasted `CUDA_VISIBLE_DEVICES=2,3` means the reporter's GPUs. The job's own take their place."""
     given, leased = os.environ.get("CUDA_VISIBLE_DEVICES"), events.job["leased_gpus"]

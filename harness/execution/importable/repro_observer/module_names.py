@@ -22,9 +22,9 @@ def names_around(module: Any) -> Names:
         if (model := known()) is not None and id(module) in (names := add_names(model, "", {})):
             return names
     model = module if type(module) in _loose_types else _largest_around(module)
-    if _children(model):
+    if _children(model) or model._parameters:
         _models.append(weakref.ref(model))
-    elif not model._parameters:
+    else:
         _loose_types.add(type(model))  # a loss may be made anew in each step, and the search is slow
     return add_names(model, "", {})
 

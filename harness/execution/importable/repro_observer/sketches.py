@@ -26,7 +26,7 @@ _MASK = 1e8
 
 
 def sketches(value: Any, is_weights: bool = False) -> list[dict[str, Any]]:
-    """Of the tensors and numbers in it."""
+    """Of the tensors and numbers in it. Of other objects, such as a cache, only the name is given."""
     with ExitStack() as unseen:
         # The job's own modes would count or change our operations.
         for name in ("_DisableTorchDispatch", "DisableTorchFunction"):
@@ -47,10 +47,14 @@ def _leaves(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
         elif isinstance(value, (list, tuple)):
             for at, each in enumerate(value[:_MAX_TENSORS]):
                 yield from _leaves(f"{name}[{at}]", each, depth + 1)
+        elif hasattr(value, "__dict__"):
+            yield name, None
 
 
 def _sketch(name: str, value: Any, is_weight: bool) -> dict[str, Any]:
     found: dict[str, Any] = {"name": name, "dtype": "", "shape": []}
+    if value is None:
+        return found
     try:
         tensor = getattr(value, "_local_tensor", value)  # a DTensor's part on this rank
         tensor = tensor.detach() if isinstance(tensor, torch.Tensor) else torch.tensor(tensor)
