@@ -37,7 +37,7 @@ def find_divergence(befores: Sequence[Trace], side: Trace) -> Divergence | str:
     suspects = list(_suspects(compared, unsteady))
     if ranked := [(each.priority, at) for at, each in enumerate(suspects) if each.priority is not None]:
         named = suspects[min(ranked)[1]]
-        return _divergence(named, list(_asides(named, suspects, unsteady)))
+        return _divergence(named, list(_doubts(named, compared)), list(_asides(named, suspects, unsteady)))
     if unsteady:
         where = words.located(unsteady[0], before)
         return f"no module is named, as {BEFORE} differs from itself, first in {where}; seed what is random"
@@ -75,8 +75,8 @@ def _suspects(compared: Sequence[Contrast], unsteady: Sequence[Call]) -> Iterato
         yield _Suspect(each, difference, next((one.new for one in around if one.is_as_before(noise)), None))
 
 
-def _divergence(named: _Suspect, asides: Sequence[str]) -> Divergence:
-    found, difference, doubts = named.contrast, named.difference, list(_doubts(named))
+def _divergence(named: _Suspect, doubts: Sequence[str], asides: Sequence[str]) -> Divergence:
+    found, difference = named.contrast, named.difference
     return Divergence(
         module=found.new.name,
         detail="; ".join([*words.account(found, difference), *doubts, *asides]),
@@ -90,14 +90,14 @@ def _divergence(named: _Suspect, asides: Sequence[str]) -> Divergence:
     )
 
 
-def _doubts(named: _Suspect) -> Iterator[str]:
+def _doubts(named: _Suspect, compared: Sequence[Contrast]) -> Iterator[str]:
     found, difference = named.contrast, named.difference
     noise, error = found.earlier_noise, difference.error or 0
     is_by_choice = any(each.is_real and not is_float(each.new) for each in (difference, *found.inputs))
     is_finite = not any(not_finite(each, with_masks=False) for each in (difference.old, difference.new))
     is_gradual = difference.kind == "values" and is_finite and not is_by_choice and error > found.allowed
     if noise and (is_by_choice or found.weights or (is_gradual and error < _FAR_ABOVE * noise)):
-        yield f"but rounding differed earlier, by up to {noise:.1g}, and that can grow or tip a choice"
+        yield f"but {words.rounding(compared, noise)}, and that can grow or tip a choice"
     elif is_gradual and error < _CLEARLY * found.allowed:
         yield f"but that is close to the {found.allowed:.1g} that rounding explains"
     elif is_gradual and any(_could_cancel(each, difference) for each in found.inputs[:1]):

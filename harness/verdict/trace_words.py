@@ -28,9 +28,8 @@ def agreement(
     """What it covers that no module is named, and what it does not."""
     read = [each for each in compared if any(output.kind != "unread" for output in each.outputs)]
     yield f"no module differed in {_calls(len(read))}" if read else "no output of a module could be compared"
-    if rounded := [each for each in read if each.noise]:
-        most = max(each.noise for each in rounded)
-        yield f"rounding differs from {module(rounded[0].new)} on, by up to {most:.1g}"
+    if noise := max((each.noise for each in read), default=0):
+        yield rounding(read, noise)
     for call in undone[:1]:
         yield f"{module(call)} gives its output in another form, with no effect on the module around it"
     if before.is_cut or side.is_cut:
@@ -49,6 +48,11 @@ def agreement(
     for name, trace in ((BEFORE, before), (SIDE, side)):
         if read and (others := sum(call.ending == "returned" for call in trace.calls) - len(read)):
             yield f"{_calls(others)} of {name} could not be compared"
+
+
+def rounding(compared: Sequence[Contrast], most: float) -> str:
+    first = next(each for each in compared if each.noise or each.earlier_noise)
+    return f"rounding differs from {module(first.new)} on, by up to {most:.1g}"
 
 
 def not_finite_in(output: Sketch, call: Call, trace: Trace) -> str:

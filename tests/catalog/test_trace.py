@@ -11,11 +11,10 @@ import harness
 pytestmark = pytest.mark.catalog
 
 MODEL = """
-import torch, repro_probe as probe
+import numpy, torch, repro_probe as probe
 from torch import nn
 
-change = probe.params["change"]
-torch.manual_seed(0)
+change = probe.params["change"]  # nothing is seeded: a traced run sees to that
 
 class Scale(nn.Module):
     def forward(self, x, mask=None):
@@ -63,7 +62,7 @@ if change in ("wrapped", "small"):
 if change == "unseeded":
     torch.seed()
 for step in (1, 2, 3):
-    model(torch.randn(2, 1000, 64))
+    model(torch.randn(2, 1000, 64) + numpy.random.rand())
 """
 
 CHANGES = ["small", "element", "between", "weights", "nan", "rounding", "mask", "wrapped", "raises"]
@@ -82,7 +81,7 @@ def traced(folder, with_torch, script, changes, before="none", command=None):
         command or folder / "model.py",
         before="six==1.16.0",
         after=[f"change={each}" for each in changes],
-        overrides=[*with_torch, f"change={before}"],
+        overrides=[*with_torch, "preload=[torch]", f"change={before}"],
         trace=True,
         results=folder / "results",
     )
@@ -141,6 +140,28 @@ def test_a_before_that_differs_from_itself_blames_no_module(tmp_path, with_torch
     side, notes = traced(tmp_path, with_torch, LOOP, ["none"], before="unseeded")["none"]
     assert side.divergence is None
     assert "before differs from itself, first in layers.0.up" in notes
+
+
+CACHED = """
+import torch, repro_probe as probe
+from types import SimpleNamespace
+
+class Attention(torch.nn.Module):
+    def forward(self, x, cache):
+        return x + cache.keys
+
+cache = SimpleNamespace(keys=torch.ones(3) * (probe.params["change"] == "stale"))
+probe.measure("rows/s", lambda: len(Attention()(torch.ones(3), cache)))
+"""
+
+
+@pytest.mark.fixes
+def test_an_object_that_cannot_be_read_is_not_called_equal(tmp_path, with_torch):
+    found = traced(tmp_path, with_torch, CACHED, ["stale", "same"])
+    stale = found["stale"][0].divergence
+    assert (stale.module, stale.inputs) == ("", "unknown")
+    assert "though cache cannot be read" in stale.detail
+    assert "no module differed in 2 calls" in found["same"][1]
 
 
 UNUSUAL = f"""{MODEL}

@@ -1,5 +1,6 @@
 """`--trace` where no torch is needed. tests/catalog/test_trace.py has the rest."""
 
+import pytest
 import yaml
 
 from support import toy
@@ -19,6 +20,7 @@ def test_tracing_changes_no_verdict_and_adds_no_record(lab):
     ]
 
 
+@pytest.mark.slow
 def test_a_traced_run_that_ends_otherwise_is_only_noted(lab):
     script = (
         f"{toy.SCRIPT}\nimport repro_observer\nassert repro_observer.events.job['trace'] is False or 1 / 0"
@@ -29,6 +31,7 @@ def test_a_traced_run_that_ends_otherwise_is_only_noted(lab):
     assert any(each.startswith("after: its traced run ended in crash") for each in result.comparison["notes"])
 
 
+@pytest.mark.slow
 def test_a_saved_check_stays_traced(lab):
     lab.write("bug.py", "import toy\nassert toy.mean([]) == 0")
     result = lab.repro(

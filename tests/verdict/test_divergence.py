@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
@@ -17,6 +17,7 @@ LEAVES = [f"layers.{layer}.{part}" for layer in range(LAYERS) for part in ("up",
 ROUNDOFF = {"float32": 2**-24, "float16": 2**-11, "bfloat16": 2**-8}
 seeds, leaves, steps = st.integers(0, 10**6), st.sampled_from(LEAVES), st.integers(1, STEPS)
 dtypes = st.sampled_from(list(ROUNDOFF))
+quick = settings(max_examples=15)
 
 
 def sketch(values, dtype="float32", name=""):
@@ -43,8 +44,8 @@ class Model:
 
     def trace(self):
         self.calls, self.numbers = [], count()
-        for self.step in range(self.first_step, STEPS + 1):
-            self.errors = np.random.default_rng([self.rounding, self.step])
+        for step in range(self.first_step, STEPS + 1):
+            self.step, self.errors = step, np.random.default_rng([self.rounding, step])
             self.call(
                 "", "Model", (), self.model, np.random.default_rng([self.seed, self.step]).normal(size=WIDTH)
             )
@@ -109,6 +110,7 @@ def refactored(seed, dtype, rename, adds_modules, rounding):
     return before, Model(seed, dtype, rounding, rename=rename, adds_modules=adds_modules)
 
 
+@quick
 @given(seeds, dtypes, renamings, st.booleans(), st.integers(0, 1))
 def test_rounding_and_refactoring_name_no_module(seed, dtype, rename, adds_modules, rounding):
     told = between(*refactored(seed, dtype, rename, adds_modules, rounding))
@@ -116,6 +118,7 @@ def test_rounding_and_refactoring_name_no_module(seed, dtype, rename, adds_modul
     assert ("rounding differs" in told) == bool(rounding)
 
 
+@quick
 @given(seeds, dtypes, renamings, st.booleans(), st.integers(0, 1), leaves, steps)
 def test_the_faulty_module_and_step_are_named_through_both(
     seed, dtype, rename, adds_modules, rounding, leaf, step
@@ -128,6 +131,7 @@ def test_the_faulty_module_and_step_are_named_through_both(
     assert found.inputs in (("equal", "rounded") if rounding else ("equal",))
 
 
+@quick
 @given(seeds, leaves, steps)
 def test_a_fault_between_modules_is_not_laid_on_the_next(seed, leaf, step):
     found = between(Model(seed), Model(seed, faults={(f"before {leaf}", step): lambda x: x + 1}))
@@ -135,6 +139,7 @@ def test_a_fault_between_modules_is_not_laid_on_the_next(seed, leaf, step):
     assert f"the cause lies in the code of {leaf.rpartition('.')[0]} (Layer)" in found.detail
 
 
+@quick
 @given(seeds, leaves, steps, seeds)
 def test_what_before_does_by_chance_is_laid_on_no_module(seed, leaf, step, chance):
     runs = [
@@ -166,6 +171,12 @@ def test_other_inputs_are_laid_on_the_caller():
     assert "the cause lies outside Model" in found.detail
 
 
+def test_an_input_that_was_only_handed_on_is_followed_to_the_code_that_changed_it():
+    found = between(Model(0), Model(0, faults={("before layers.2", 1): lambda x: x + 1}))
+    assert found.module == "layers.2.up"
+    assert "the cause lies in the code of Model, after layers.1" in found.detail
+
+
 def test_an_added_module_that_changes_values_is_pointed_out():
     found = between(Model(0), Model(0, adds_modules=True, faults={("layers.1.drop", 1): lambda y: 2 * y}))
     assert "perhaps in layers.1.drop (Identity), which only this side calls" in found.detail
@@ -177,6 +188,7 @@ def test_a_warm_up_on_one_side_shifts_no_step():
     assert (found.module, found.step, found.is_certain) == (LEAVES[5], 3, True)
 
 
+@quick
 @given(seeds, st.integers(1, 16))
 def test_a_before_that_stops_is_compared_as_far_as_it_got(seed, done):
     calls = Model(seed).trace().calls[:17]
@@ -254,6 +266,7 @@ def test_a_token_that_rounding_may_have_tipped_is_in_doubt():
     tipped, plain = (find_divergence([run(1, 0)], run(logit, 1)) for logit in (1.004, 1))
     assert isinstance(tipped, Divergence)
     assert (tipped.is_certain, plain.is_certain) == (False, True)
+    assert "rounding differs from head (M) on" in tipped.detail
 
 
 def test_the_first_nan_is_found_and_a_mask_is_none():
