@@ -74,21 +74,29 @@ def with_torch():
     return ["env=host", f"python={json.loads(subprocess.check_output(build))['environments'][0]['python']}"]
 
 
-def traced(folder, with_torch, script, changes, before="none", command=None):
+def traced(folder, with_torch, script, changes, before="none", **more):
     """By change: the side, and its notes."""
-    (folder / "model.py").write_text(script)
-    [comparison] = harness.check(
-        command or folder / "model.py",
-        before="six==1.16.0",
-        after=[f"change={each}" for each in changes],
-        overrides=[*with_torch, "preload=[torch]", f"change={before}"],
-        trace=True,
-        results=folder / "results",
+    config = {
+        "title": "traced",
+        "params": {"change": before},
+        "signature": {"type": "KeyError"},
+        "preload": ["torch"],
+        "timing_seconds": 0,
+        "needs_lock": False,
+        "environment": {"under_test": ["six==1.16.0"]},
+        "sides": {each: {"set": {"change": each}, "expect": "unaffected"} for each in changes},
+        **more,
+    }
+    for name, text in (("configs/bug/model.yaml", json.dumps(config)), ("repros/model/repro.py", script)):
+        (folder / name).parent.mkdir(parents=True)
+        (folder / name).write_text(text)
+    [comparison] = harness.run(
+        "model", overrides=with_torch, catalogs=folder, trace=True, results=folder / "out"
     )
     notes = [each.partition(": ") for each in comparison.notes]
     return {
-        change: (side, "\n".join(words for name, _, words in notes if name == side.name))
-        for change, side in zip(["before", *changes], comparison.sides.values(), strict=True)
+        name: (side, "\n".join(words for about, _, words in notes if about == name))
+        for name, side in comparison.sides.items()
     }
 
 
@@ -137,7 +145,7 @@ def test_only_a_real_nan_is_noted(sides):
 
 @pytest.mark.fixes
 def test_a_before_that_differs_from_itself_blames_no_module(tmp_path, with_torch):
-    side, notes = traced(tmp_path, with_torch, LOOP, ["none"], before="unseeded")["none"]
+    side, notes = traced(tmp_path, with_torch, LOOP, ["seeded"], before="unseeded")["seeded"]
     assert side.divergence is None
     assert "before differs from itself, first in layers.0.up" in notes
 
@@ -224,11 +232,12 @@ dist.destroy_process_group()
 
 
 @pytest.mark.fixes
-def test_under_torchrun_the_rank_at_fault_is_named(tmp_path, with_torch, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    launch = ["python", "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command = [*launch, "--nproc-per-node=2", "model.py"]
-    found = traced(tmp_path, with_torch, RANKS, ["weights"], command=command)["weights"][0].divergence
+def test_under_torchrun_the_rank_at_fault_is_named(tmp_path, with_torch):
+    command = (
+        "python -m torch.distributed.run --standalone --local-addr=127.0.0.1 --nproc-per-node=2 repro.py"
+    )
+    side, _ = traced(tmp_path, with_torch, RANKS, ["weights"], command=command, preload=[])["weights"]
+    found = side.divergence
     assert (found.module, found.rank, found.step) == ("layers.1.up", 1, 1)
 
 

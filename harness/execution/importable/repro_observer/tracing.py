@@ -6,7 +6,7 @@ import inspect
 import os
 import threading
 from contextlib import suppress
-from functools import wraps
+from functools import update_wrapper
 from itertools import count
 from json import dumps
 from time import monotonic
@@ -93,7 +93,6 @@ def install() -> None:
     is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
 
     # Hooks would not see keyword arguments, and some of torch's modules take another path if they have one.
-    @wraps(original)
     def traced(module: Any, /, *arguments: Any, **options: Any) -> Any:
         call = None if is_compiling() else tracer.begin(module, arguments, options)
         if call is None:
@@ -112,7 +111,7 @@ def install() -> None:
             vars(tracer).update(begin=dynamo.disable(tracer.begin), end=dynamo.disable(tracer.end))
             dynamo.eval_frame.skip_code(traced.__code__)
 
-    torch.nn.Module.__call__ = traced
+    torch.nn.Module.__call__ = update_wrapper(traced, original)
     imports.after("torch._dynamo", keep_from_compiler)
 
 
