@@ -36,6 +36,7 @@ _FIXED = {
     # Upstream telemetry stays off, and upstream servers stay on loopback.
     "DO_NOT_TRACK": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
     "VLLM_NO_USAGE_STATS": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
     "WANDB_MODE": "disabled",

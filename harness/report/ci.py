@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from harness.files import replace_file, require_writable
 from harness.model import Comparison, SideResult, Status
-from harness.report import hunks, wording
+from harness.report import divergence, hunks, wording
 from harness.text import printable
 
 
@@ -46,7 +46,10 @@ def case_of(comparison: Comparison, side: SideResult) -> Case:
         None,
         comparison.command,
         side.seconds or 0,
-        [f"hunk {line}" for line in hunks.lines(side)],
+        [
+            *(f"trace {line}" for line in divergence.lines(side)),
+            *(f"hunk {line}" for line in hunks.lines(side)),
+        ],
     )
     if side.status == Status.AS_EXPECTED:
         return case
@@ -89,10 +92,13 @@ def markdown(comparisons: Sequence[Comparison]) -> str:
             cells = (side.name, wording.outcome(side), side.verdict or "-", wording.detail(side))
             lines.append(f"| {' | '.join(map(escape, cells))} |")
         stand_ins = [f"Stand-in, {each.name}: {each.detail}" for each in comparison.stand_ins]
-        proved = [
-            f"Hunk of {side.name}: {line}" for side in comparison.sides.values() for line in hunks.lines(side)
+        found = [
+            f"{label} of {side.name}: {line}"
+            for side in comparison.sides.values()
+            for label, own in (("Trace", divergence.lines(side)), ("Hunk", hunks.lines(side)))
+            for line in own
         ]
-        lines += ["", *(f"- {escape(remark)}" for remark in (*proved, *stand_ins, *comparison.notes)), ""]
+        lines += ["", *(f"- {escape(remark)}" for remark in (*found, *stand_ins, *comparison.notes)), ""]
     return "\n".join(lines)
 
 
