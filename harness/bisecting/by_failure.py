@@ -74,16 +74,15 @@ class ByFailure(Walk):
 
     def _look_for_luck(self, boundary: Boundary) -> None:
         """A flaky bug gives itself away if the bad step passes, or the good one fails."""
-        for candidate in (boundary.bad, boundary.good, boundary.bad):
-            self._run_while_steady(candidate)
+        runs = sum(each.runs for each in self._tallies.values())
+        more = [boundary.bad, boundary.good, boundary.bad]
         if boundary.good != self._good_end:  # which has the user's word for it too
-            for candidate in (boundary.bad, boundary.good, boundary.bad):
-                if sum(each.runs for each in self._tallies.values()) < _RUNS_IN_A_SHORT_SEARCH:
-                    self._run_while_steady(candidate)
-
-    def _run_while_steady(self, candidate: Candidate) -> None:
-        if not self._is_flaky():
-            self._run(candidate)
+            more *= 2
+        if runs + 2 <= _RUNS_IN_A_SHORT_SEARCH:
+            del more[_RUNS_IN_A_SHORT_SEARCH - runs :]
+        for candidate in more:
+            if not self._is_flaky():
+                self._run(candidate)
 
     def _is_flaky(self) -> bool:
         return any(each.failures and each.passes for each in self._tallies.values())
@@ -102,6 +101,8 @@ class ByFailure(Walk):
         result, tally = self._compare(candidate, judge=self._ends).sides[BEFORE], self._tallies[candidate]
         if not tally.failures:
             tally.shown = result
+        if candidate == self._bad_end and not self.scenario.config.signature and _lacks_a_module(result):
+            self._is_new_failure = True  # no signature is learnt from that, but the good end will tell
         mark = self._mark_of(result)
         tally.passes += result.runs if mark == "good" else result.runs - result.failures
         tally.failures += result.failures if mark == "bad" else 0
@@ -116,5 +117,10 @@ class ByFailure(Walk):
             return "good"
         if result.log is None or result.outcome == "skipped":
             return "unknown"
-        self._new_failure = self._new_failure or result.way_of_failing
-        return "bad" if result.way_of_failing == self._new_failure else "unknown"
+        failure = result.failure if _lacks_a_module(result) else result.way_of_failing
+        self._new_failure = self._new_failure or failure
+        return "bad" if failure == self._new_failure else "unknown"
+
+
+def _lacks_a_module(result: SideResult) -> bool:
+    return result.error is not None and result.error.type == "ModuleNotFoundError"

@@ -23,6 +23,20 @@ class Reading(NamedTuple):
     high: float
 
 
+class Span(NamedTuple):
+    """Two costs, over that of the good end, between which a step is looked for."""
+
+    low: float
+    high: float
+
+    @property
+    def rise(self) -> float:
+        return self.high / self.low
+
+    def at(self, share: float) -> float:
+        return self.low * math.pow(self.rise, share)
+
+
 class ByMeasure(Walk):
     def __init__(self, scenario: Scenario, session: Session, percent: float) -> None:
         super().__init__(scenario, session)
@@ -30,6 +44,8 @@ class ByMeasure(Walk):
         self._readings: defaultdict[tuple[Candidate, Candidate], list[Reading]] = defaultdict(list)
         self._unmeasured: dict[tuple[Candidate, Candidate], Step] = {}
         self._looked_at_again: set[Candidate] = set()
+        self._spans: list[Span] = []
+        """Those still to search, once the middle of the whole has no large step. The last is next."""
 
     @abstractmethod
     def _reading(self, comparison: Comparison) -> Reading | str:
@@ -64,12 +80,16 @@ class ByMeasure(Walk):
     def _confirm(self, boundary: Boundary) -> bool:
         """The two are measured beside each other, which a chance reading of either would not survive."""
         pair, whole = (boundary.good, boundary.bad), self._whole()
+        least = math.sqrt(min(self._limit, whole))
 
         def is_a_step(reading: Reading) -> bool:
-            return reading.low > 1 and reading.ratio >= math.sqrt(min(self._limit, whole))
+            return reading.low > 1 and reading.ratio >= least
 
         self._measure(*pair, lambda readings: _agree(readings, is_a_step))
-        if (reading := self._typical(*pair)) and is_a_step(reading):
+        reading, span = self._typical(*pair), self._span()
+        beside = [Span(span.low, self._level(boundary.good)), Span(self._level(boundary.bad), span.high)]
+        largest_beside = max(each.rise for each in beside)
+        if reading and is_a_step(reading) and reading.ratio >= min(self._limit, largest_beside):
             step = f"{boundary.bad.label} has {self._in_words(reading.ratio)} of {boundary.good.label}"
             self.notes[f"{step}; the bad end has {self._in_words(whole)} of the good one"] = None
             return True
@@ -78,10 +98,16 @@ class ByMeasure(Walk):
             for each in unsure:
                 self._measure(self._good, each, lambda _: False)
             return False
+        # A larger step may lie before this one, or after it.
+        self._spans[-1:] = sorted(
+            (each for each in beside if least <= each.rise < span.rise), key=lambda each: each.rise
+        )
+        if self._spans:
+            return False
         seen = f"has {self._in_words(reading.ratio)} of" if reading else "could not be measured beside"
         raise NoCulprit(
-            f"no one step makes {self.what}: half of it is reached at {pair[1].label}, which {seen} "
-            f"{pair[0].label}. It may have come a little at a time",
+            f"no one step makes {self.what}: {pair[1].label} {seen} {pair[0].label}. "
+            "It may have come a little at a time",
             Status.COULD_NOT_TELL,
         )
 
@@ -112,14 +138,21 @@ class ByMeasure(Walk):
         """The user's figure is often a rounded one, and so is ours, so three quarters of it will do."""
         return reading.low > 1 and reading.ratio >= self._limit**0.75
 
+    def _level(self, candidate: Candidate) -> float:
+        reading = self._typical(self._good, candidate)
+        return reading.ratio if reading else 1
+
+    def _span(self) -> Span:
+        return self._spans[-1] if self._spans else Span(1, self._whole())
+
     def _is_past_the_middle(self, reading: Reading) -> bool:
-        return reading.ratio > math.sqrt(self._whole())
+        return reading.ratio > self._span().at(0.5)
 
     def _is_clear(self, readings: Sequence[Reading]) -> bool:
         """One reading will do if it lies near an end. Its interval knows nothing of a process's luck."""
-        first, whole = readings[0], self._whole()
-        is_near_an_end = not whole**0.25 < first.ratio < whole**0.75
-        is_sure = is_near_an_end and not first.low < math.sqrt(whole) < first.high
+        first, span = readings[0], self._span()
+        is_near_an_end = not span.at(0.25) < first.ratio < span.at(0.75)
+        is_sure = is_near_an_end and not first.low < span.at(0.5) < first.high
         return is_sure or _agree(readings, self._is_past_the_middle)
 
 

@@ -70,10 +70,14 @@ def _closest(walk: Walk, clone: _Clone, package: str, good: str, bad: str, old: 
     olds = git(path, "for-each-ref", "--format=%(objectname)", "refs/bisect/old-*").split()
     left = git(path, "rev-list", "--reverse", "--topo-order", new, "--not", *olds).split()
     old = next(each for each in git(path, "rev-parse", f"{left[0]}^@").split() if each in on_path)
-    if old not in seen and terms.get(walk.mark(clone.at(old))) != "old":
+    tried = old
+    if (term := terms.get(walk.mark(clone.at(old)), "skip")) == "new":
         raise SetupError(f"the bug comes and goes more than once: {old} is not as its descendants are")
-    good, bad = (new, old) if is_fix else (old, new)
-    return Boundary(clone.at(good), clone.at(bad), Culprit(package, good, bad), tuple(left[:-1]), is_fix)
+    if term == "skip":  # a descendant on another branch spoke for it
+        tried = next(each for each in olds if git(path, "merge-base", old, each).strip() == old)
+    good, bad = (new, tried) if is_fix else (tried, new)
+    culprit = Culprit(package, new, old) if is_fix else Culprit(package, old, new)
+    return Boundary(clone.at(good), clone.at(bad), culprit, tuple(left[:-1]), is_fix)
 
 
 def _commit_given(repo: Path, name: str) -> str:

@@ -32,6 +32,7 @@ def concluded(walk: Walk, request: BisectRequest, boundaries: Sequence[Boundary]
         conclusion = f"{walk.what} {needs} {', and '.join(map(_change, boundaries))}"
     else:
         conclusion = _place(walk.what, boundaries[0], culprits[0])
+    conclusion = ". ".join([conclusion, *walk.doubts])
     if walk.confidence:
         conclusion += f". It shows only at times; confidence {math.floor(walk.confidence * 100)}%"
     if walk.is_cut_short:

@@ -10,7 +10,8 @@ from harness.bisecting.narrowing import narrow
 from harness.bisecting.steps import Boundary, Candidate, Walk
 from harness.environment.index import newest_release, releases_below, releases_between
 from harness.errors import InputError, unknown
-from harness.model import Culprit, Release, Side
+from harness.execution.placement import place
+from harness.model import Culprit, Release, Side, package_name
 
 
 def bisect_releases(walk: Walk, start: Side, package: str, good: str, bad: str) -> list[Boundary]:
@@ -28,7 +29,20 @@ def bisect_releases(walk: Walk, start: Side, package: str, good: str, bad: str) 
         culprit = Culprit(package, line[high].label, line[low].label)
         return [Boundary(line[high], line[low], culprit, tuple(untested), is_fix=first < last)]
 
-    return walk.find(line[-1], line[0], closest)
+    (found,) = walk.find(line[-1], line[0], closest)
+    if not walk.is_cut_short and (others := _others_that_differ(walk, found, package)):
+        walk.notes[f"these differ between the two as well: {others}. Give dates to judge them apart"] = None
+    return [found]
+
+
+def _others_that_differ(walk: Walk, found: Boundary, package: str) -> str:
+    config, session = walk.scenario.config, walk.session
+    device = place(config, session.inventory).device
+    old, new = (
+        session.builder.build(config, each.side(), device).packages for each in (found.good, found.bad)
+    )
+    names = sorted(name for name in {*old, *new} - {package_name(package)} if old.get(name) != new.get(name))
+    return ", ".join(Culprit(name, old.get(name), new.get(name)).in_words for name in names)
 
 
 def _listed(package: str, given: str) -> Version:

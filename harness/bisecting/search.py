@@ -14,6 +14,7 @@ from harness.bisecting.by_measure import ByMemory, BySpeed
 from harness.bisecting.by_output import ByOutput
 from harness.bisecting.commits import bisect_commits
 from harness.bisecting.conclusion import concluded, without_culprit
+from harness.bisecting.mixes import Mixes
 from harness.bisecting.packages import bisect_packages
 from harness.bisecting.releases import bisect_releases
 from harness.bisecting.steps import Boundary, NoCulprit, OutOfTime, Walk
@@ -92,7 +93,7 @@ def _boundaries(walk: Walk, request: BisectRequest) -> Sequence[Boundary]:
     labels = _labels(request.good, request.bad)
     for label, notes in zip(labels, mixer.notes, strict=True):
         walk.notes |= {f"{label}: {note}": None for note in notes}
-    return bisect_packages(walk, mixer, *labels)
+    return bisect_packages(walk, Mixes(mixer, *labels))
 
 
 def _only_package(scenario: Scenario) -> str:

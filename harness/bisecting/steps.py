@@ -1,6 +1,7 @@
 """Trying one state of the software, and keeping what was tried."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -16,6 +17,7 @@ from harness.text import printable
 from harness.verdict.judge import Judge
 
 STEP = "step"
+_MOST_RETURNS = 3  # to a boundary that did not hold
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Boundary:
 
     good: Candidate
     bad: Candidate
-    culprit: Culprit | None
+    culprit: Culprit | None = None
     """None if several packages could not be judged apart."""
     untested: tuple[str, ...] = ()
     is_fix: bool = False
@@ -63,6 +65,8 @@ class Walk(ABC):
         self.scenario, self.session = replace(scenario, control=None, exploring=True, is_step=True), session
         self.steps: dict[Candidate, Step] = {}
         self.notes: dict[str, None] = {}
+        self.doubts: list[str] = []
+        """Sentences that the conclusion must not go without."""
         self.confidence: float | None = None
         self.is_cut_short = False
 
@@ -82,11 +86,16 @@ class Walk(ABC):
         self, good: Candidate, bad: Candidate, narrow: Callable[[], Sequence[Boundary]]
     ) -> list[Boundary]:
         """One wrong step leads a search astray, and then ends up at the boundary. So that is tried again."""
+        refuted = Counter[tuple[Boundary, ...]]()
         while True:
             self._verify_ends(good, bad)
             found = list(narrow())
             with suppress(OutOfTime):
                 if not all(map(self._confirm, found)):
+                    refuted[tuple(found)] += 1
+                    if refuted[tuple(found)] > _MOST_RETURNS:
+                        why = f"the step from {found[0].good.label} to {found[0].bad.label} did not hold"
+                        raise NoCulprit(why, Status.COULD_NOT_TELL)
                     progress.say("that did not hold, so the search goes on")
                     continue
             return found
@@ -147,7 +156,8 @@ class Walk(ABC):
             return
         self._require_time()
         step = self.steps[end]
-        what = f"ends in {step.outcome}: {step.detail}" if mark == "unknown" else instead
-        is_told = mark != "unknown" or step.outcome in ("crash", "wrong")
+        is_judged = mark != "unknown" and step.outcome != "error"
+        what = instead if is_judged else f"ends in {step.outcome}: {step.detail}"
+        is_told = is_judged or step.outcome in ("crash", "wrong")
         status = Status.UNEXPECTED if is_told else Status.COULD_NOT_TELL
         raise NoCulprit(f"{end.label} was given as {claimed}, but it {what}", status)

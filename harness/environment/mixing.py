@@ -60,10 +60,11 @@ class Mixer:
         }
         """Real environments break declared bounds. One that an end lives without binds no mix."""
 
-    def mixed(self, taken: Collection[str]) -> Pins:
-        """The good end, with these packages as the bad one has them, or lacks them."""
-        kept = {name: pin for name, pin in self.good.items() if name not in taken}
-        return kept | {name: self.bad[name] for name in taken if name in self.bad}
+    @staticmethod
+    def mixed(pins: Pins, end: Pins, names: Collection[str]) -> Pins:
+        """`pins`, with these packages as that end has them, or lacks them."""
+        kept = {name: pin for name, pin in pins.items() if name not in names}
+        return kept | {name: end[name] for name in names if name in end}
 
     def brings(self) -> dict[str, set[str]]:
         """For each changed package, those that must change with it for all declared needs to be met."""

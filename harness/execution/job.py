@@ -77,7 +77,9 @@ def _hide_secrets(job: Job, log: BinaryIO) -> None:
 
 
 def _add_compared(seen: Observation, job: Job, scratch: Path) -> None:
-    own_folders = [scratch, *([job.view.path] if job.view else ())]
+    python, overlays = job.environment.python, (job.environment.patched, *job.environment.overlays)
+    own = (scratch, job.view and job.view.path, *overlays, *python.import_paths, python.path)
+    own_folders = [path for path in own if path]
     recorded = set(seen.outputs)
     for pattern in job.config.compare:
         files = [(Path(STDOUT), scratch / STDOUT)] if pattern == STDOUT else _written(job, scratch, [pattern])

@@ -12,7 +12,7 @@ _MAX_READ_BYTES = 64 << 20
 
 
 def output_of_file(name: str, path: Path, own_folders: Iterable[Path], hide: Callable[[str], str]) -> Output:
-    """The names of `own_folders` differ from run to run, so they are left out."""
+    """The names of `own_folders` differ from run to run or from side to side, so they are left out."""
     with path.open("rb") as file:
         data = file.read(_MAX_READ_BYTES)
         rest = hashlib.file_digest(file, "sha256").hexdigest()

@@ -52,6 +52,11 @@ def checked(request: BisectRequest) -> BisectRequest:
         raise InputError("--compare names an output for --differs, which is not given")
     if not re.fullmatch(r"([A-Za-z0-9]([\w.-]*[A-Za-z0-9])?)?", request.package):
         raise InputError(f"--package: {request.package!r} is not a package's name")
+    for end in (request.good, request.bad):
+        if "==" in end and not os.path.exists(end):  # noqa: PTH110
+            raise InputError(f"{end}: give the package with --package, and only its version as an end")
+        if end.startswith(("/dev/", "/proc/")):
+            raise InputError(f"{end}: save it to a file, so that the search can be repeated")
     if not names_environments(request):
         return structs.replace(request, repo=request.repo and str(Path(request.repo).absolute()))
     good, bad = (str(envfile_in(end) or date_in(end)) for end in (request.good, request.bad))
@@ -73,12 +78,16 @@ def start_of(scenario: Scenario) -> Side:
 
 
 def environment_at(end: str, scenario: Scenario, request: BisectRequest) -> Side:
-    """As for `latest`, a catalog bug's packages under test move, and its other pins stay."""
+    """A catalog bug's pins stay, but for the packages under test, under `latest` or in the ENVFILE."""
     packages, path = scenario.config.environment, envfile_in(end)
+    envfile = read_envfile(path) if path else None
     if scenario.sides[0].lock_file or scenario.sides[0].over:
-        packages = with_installed(with_envfile(packages, ""), request.requirements)
+        listed = (each.name for each in envfile.entries) if envfile else ()
+        moving = {*listed, *map(package_name, scenario.config.latest or ())}
+        freed = [each for each in packages.requirements if package_name(each) in moving]
+        packages = with_installed(with_envfile(with_installed(packages, freed), ""), request.requirements)
     asked = set(map(package_name, (*packages.under_test, *packages.requirements)))
     if request.package and package_name(request.package) not in asked:
         packages = with_installed(packages, [request.package])
     packages = structs.replace(packages, as_of=date_in(end), envfile=path and str(path))
-    return Side(BEFORE, packages, envfile=read_envfile(path) if path else None)
+    return Side(BEFORE, packages, envfile=envfile)

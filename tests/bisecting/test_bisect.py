@@ -78,6 +78,20 @@ def test_commits_that_cannot_be_judged_leave_a_range(lab):
     assert (*ends(result), result.json["untested"]) == (3, commits[0], commits[3], commits[1:3])
 
 
+def test_a_parent_that_cannot_be_judged_is_spoken_for_by_its_other_child(lab):
+    root, _, _, parent, bug = map(lab.commit, (toy.RIGHT, toy.RIGHT, toy.RIGHT, OTHER_FAILURE, toy.BUGGY))
+    lab.git("checkout", "--quiet", "-b", "side", parent)
+    lab.commit(toy.RIGHT)
+    lab.git("checkout", "--quiet", "main")
+    lab.git("merge", "--strategy=ours", "--no-edit", "side")
+    lab.commit(toy.BUGGY)
+    assert ends(bisect(lab, "main", root, "--repo", "repo")) == (0, bug, parent)
+
+
+def test_a_dependency_that_differs_at_the_boundary_is_named(lab):
+    assert "bolt 2.0 → 1.0" in bisect(lab, "1.0", "2.0").json["notes"][0]
+
+
 def test_a_branch_from_before_the_bug_is_not_taken_for_the_fix(lab):
     root, bug, fix = (lab.commit(body) for body in (toy.RIGHT, toy.BUGGY, f"{toy.RIGHT}  # again"))
     lab.git("checkout", "--quiet", "-b", "docs", root)

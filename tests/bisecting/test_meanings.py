@@ -58,6 +58,18 @@ def test_memory_that_came_a_little_at_a_time_has_no_culprit(lab):
     assert "a little at a time" in result.json["conclusion"]
 
 
+def test_a_small_step_halfway_is_not_blamed_for_a_large_one(lab):
+    bodies = [f"return len(b'x' * {size}_000_000) and 1.5" for size in (200, 320, 360, 500)]
+    assert found(over_releases(lab, bodies, "--memory=20")) == (0, "3.0", "3.1")
+
+
+def test_where_a_package_is_installed_is_no_difference(lab):
+    script = lab.write("bug.py", "import sys, toy\nprint(toy.__file__, sys.executable)\n")
+    ends = ("--package=toy", "--good=1.0", "--bad=2.0")
+    result = lab.repro("bisect", script, *ends, "--differs", "--compare=stdout", "--json")
+    assert found(result) == (1, None, None)
+
+
 def test_an_output_that_is_never_the_same_has_no_culprit(lab):
     result = over_releases(lab, ["import os; return int.from_bytes(os.urandom(4))"] * 3, "--differs")
     assert (result.json["culprits"], result.status) == ([], 3)

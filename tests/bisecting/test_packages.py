@@ -47,13 +47,13 @@ def test_a_bug_that_needs_two_changes_gets_the_releases_of_both_and_is_stored(la
     for name in "abc":
         publish(lab, name, {version: [] for version in ("1.0", "2.0", "3.0", "4.0")})
     result = search(
-        lab, dict.fromkeys("abc", "1.0"), dict.fromkeys("abc", "4.0"), "have['a'] > 1 and have['c'] > 2"
+        lab, dict.fromkeys("abc", "1.0"), dict.fromkeys("abc", "4.0"), "have['a'] + have['c'] >= 7"
     )
-    assert culprits(result) == (0, [("a", "1.0", "2.0"), ("c", "2.0", "3.0")])
+    assert culprits(result) == (0, [("a", "2.0", "3.0"), ("c", "3.0", "4.0")])
     (stored,) = lab.records("search")
     assert stored["found"] == result.json
     assert shlex.split(stored["command"])[:2] == ["repro", "bisect"]
-    assert "the bug needs all of a 1.0 → 2.0, and c 2.0 → 3.0" in lab.repro("history").out
+    assert "the bug needs all of a 2.0 → 3.0, and c 3.0 → 4.0" in lab.repro("history").out
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,68 @@ def test_of_packages_that_move_together_only_the_one_at_fault_is_named(lab, is_b
     refuses = "if (have['model'] < 3) != (have['words'] < 2): raise ImportError('these do not fit')"
     result = search(lab, {"model": "1.0", "words": "1.0"}, {"model": "4.0", "words": "2.2"}, is_bad, refuses)
     assert culprits(result) == (0, [culprit])
+
+
+def test_a_mix_that_breaks_declared_bounds_is_not_held_against_a_package(lab):
+    old, new = ["words>=1,<2"], ["words>=2,<3"]
+    publish(lab, "model", {"1.0": old, "3.0": new, "4.0": new})
+    publish(lab, "words", {"1.0": [], "2.0": []})
+    is_bad = "have['model'] == 4 or (have['model'] < 3) != (have['words'] < 2)"
+    result = search(lab, {"model": "1.0", "words": "1.0"}, {"model": "4.0", "words": "2.0"}, is_bad)
+    assert culprits(result) == (0, [("model", "3.0", "4.0")])
+
+
+def test_a_package_that_was_brought_along_may_be_needed_too(lab):
+    publish(lab, "model", {"1.0": ["words"], "3.0": ["words>=2"], "4.0": ["words>=2"]})
+    publish(lab, "words", {version: [] for version in ("1.0", "2.0", "2.1", "2.2")})
+    is_bad = "have['model'] == 4 and have['words'] == 2.2"
+    result = search(lab, {"model": "1.0", "words": "1.0"}, {"model": "4.0", "words": "2.2"}, is_bad)
+    assert culprits(result) == (0, [("model", "3.0", "4.0"), ("words", "2.1", "2.2")])
+
+
+@pytest.mark.parametrize(
+    ("is_bad", "more", "said"),
+    [
+        ("have['a'] == 2 or have['c'] == 2", "", "there is another cause"),
+        (
+            "have['a'] == have['c'] == 2",
+            "if have['c'] > have['b']: raise OSError",
+            "another may be needed too",
+        ),
+    ],
+)
+def test_it_says_when_the_culprit_is_not_the_whole_story(lab, is_bad, more, said):
+    for name in "abc":
+        publish(lab, name, {"1.0": [], "2.0": []})
+    result = search(lab, dict.fromkeys("abc", "1.0"), dict.fromkeys("abc", "2.0"), is_bad, more)
+    assert said in result.json["conclusion"]
+
+
+def test_a_missing_module_is_the_bug_only_if_the_good_end_has_it(lab):
+    publish(lab, "old", {"1.0": []})
+    ends = {"old": "1.0", "bolt": "1.0"}, {"bolt": "2.0"}
+    assert culprits(search(lab, *ends, "False", "import old")) == (0, [("old", "1.0", None)])
+    assert culprits(search(lab, *ends, "False", "import never")) == (3, [])
+
+
+def test_an_envfile_wins_over_a_catalog_bugs_pins(lab):
+    lab.index.add("bolt", "3.0", {"bolt.py": "raise KeyError('worn')"})
+    lab.bug(
+        "import bolt", environment={"under_test": ["toy==1.0"], "requirements": ["bolt==1.0"]}, checks=None
+    )
+    lab.write("good.txt", "toy==2.0\nbolt==1.0\n")
+    lab.write("bad.txt", "toy==2.0\nbolt==3.0\n")
+    result = lab.repro("bisect", "toy", "--good=good.txt", "--bad=bad.txt", "--new-failure", "--json")
+    assert culprits(result) == (0, [("bolt", "2.0", "3.0")])
+
+
+def test_the_releases_below_a_build_from_a_url_are_searched(lab):
+    publish(lab, "a", {"1.0": [], "2.0": [], "3.0": []})
+    lab.write("bug.py", SCRIPT.format(is_bad="have['a'] > 1", more=""))
+    lab.write("good.txt", "a==1.0\n")
+    lab.write("bad.txt", f"a @ {lab.index.url.removesuffix('simple')}files/a-3.0-py3-none-any.whl\n")
+    result = lab.repro("bisect", "bug.py", "--good=good.txt", "--bad=bad.txt", "--json")
+    assert culprits(result) == (0, [("a", "1.0", "2.0")])
 
 
 def test_releases_that_cannot_be_judged_leave_a_range(lab):
@@ -114,6 +176,7 @@ def test_a_catalog_bug_between_dates(lab):
         ("--good 2024-02-30 --bad 2024-03-01 --with toy", "not a date"),
         ("--good 2024-02-01 --bad 2024-03-01", "--with or --package"),
         ("--good 1.0 --bad 2.0", "give --package"),
+        ("--good toy==1.0 --bad toy==2.0", "only its version"),
         ("--package toy --good 1.0 --bad 2.0 --slower 0", "a percentage above 0"),
         ("--package toy --good 1.0 --bad 2.0 --slower 10 --differs", "give one"),
     ],
