@@ -8,7 +8,7 @@ from harness.verdict.pairing import PairedStep, paired_steps
 from harness.verdict.sketches import Difference, differences, is_float, rounding_of
 
 GAIN = 4  # how much one module may enlarge the rounding that reaches it
-_GRAVITY = {"values": 0, "shape": 1, "dtype": 2}
+_GRAVITY = {"values": 0, "shape": 1, "dtype": 2, "layout": 3}
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Contrast:
 
     @property
     def changed_input(self) -> Difference | None:
-        """Only the first counts in any way that it differs: a mask of another form may mean the same."""
+        """Only the first counts if its size or dtype differs: a mask of another form may mean the same."""
         changed = (each for each in self.inputs if each.kind == "values" or each is self.inputs[0])
-        return next((each for each in changed if each.is_real), None)
+        return next((each for each in changed if each.is_real and each.kind != "layout"), None)
 
     @property
     def state_of_inputs(self) -> Inputs:

@@ -24,7 +24,7 @@ class _Suspect(NamedTuple):
         """The first of the lowest is named. Another form that is undone again is only a refactoring."""
         if self.undone_by:
             return 1 if self.difference.kind == "values" else None
-        return 2 if self.difference.kind == "dtype" else 0
+        return 2 if self.difference.kind in ("dtype", "layout") else 0
 
 
 def find_divergence(befores: Sequence[Trace], side: Trace) -> Divergence | str:
@@ -116,7 +116,11 @@ def _could_cancel(given: Difference, output: Difference) -> bool:
 
 def _asides(named: _Suspect, suspects: Sequence[_Suspect], unsteady: Sequence[Call]) -> Iterator[str]:
     if (first := suspects[0]) is not named:
-        how = "with no effect on the module around it" if first.undone_by else "only in its dtype"
+        how = (
+            "with no effect on the module around it"
+            if first.undone_by
+            else f"only in its {first.difference.kind}"
+        )
         yield f"{words.module(first.contrast.new)} differed earlier, {how}"
     # A release may return less, such as only the last logits, and go wrong later.
     if named.difference.kind == "shape":

@@ -16,7 +16,7 @@ _OUTLIER = 10
 
 
 class Difference(NamedTuple):
-    kind: Literal["none", "unread", "rounding", "dtype", "shape", "values"]
+    kind: Literal["none", "unread", "rounding", "dtype", "layout", "shape", "values"]
     old: Sketch
     new: Sketch
     error: float | None = None
@@ -24,12 +24,12 @@ class Difference(NamedTuple):
 
     @property
     def is_real(self) -> bool:
-        return self.kind in ("dtype", "shape", "values")
+        return self.kind in ("dtype", "layout", "shape", "values")
 
     @property
     def noise(self) -> float:
         """What rounding has done to it."""
-        return (self.error or 0) if self.kind in ("rounding", "dtype") else 0
+        return (self.error or 0) if self.kind in ("rounding", "dtype", "layout") else 0
 
     @property
     def gap(self) -> float:
@@ -75,6 +75,8 @@ def difference(old: Sketch, new: Sketch, allowed: float) -> Difference:
         return Difference("values", old, new, error, words)
     if old.dtype != new.dtype and (is_float(old) or is_float(new)):
         return Difference("dtype", old, new, error, f"is {new.dtype}, and was {old.dtype}")
+    if old.shape != new.shape:  # the same values, which may yet be broadcast in another way
+        return Difference("layout", old, new, error, reshaped)
     return Difference("rounding" if error > _OF_SUMMING else "none", old, new, error)
 
 

@@ -11,7 +11,7 @@ SIDE = "this side"
 
 
 def account(found: Contrast, difference: Difference) -> Iterator[str]:
-    shape = "" if difference.kind == "shape" else f" {list(difference.new.shape)}"
+    shape = "" if difference.kind in ("shape", "layout") else f" {list(difference.new.shape)}"
     yield f"{step_of(found)}, its {_called('output', difference.new)}{shape} {difference.words}"
     yield _inputs(found)
     if changed := found.changed_input:
@@ -93,7 +93,7 @@ def _inputs(found: Contrast) -> str:
     noise = max(each.noise for each in found.inputs)
     words = f"its inputs were equal but for rounding ({noise:.1g})" if noise else "its inputs were equal"
     if other := next((each for each in found.inputs if each.is_real), None):
-        return f"{words}, except that {other.new.name} {other.words}"
+        return f"{words}, except that {_called('input', other.new)} {other.words}"
     if unread := next((each for each in found.inputs if each.kind == "unread"), None):
         return f"{words}, though {unread.new.name} cannot be read"
     return f"{words}, as far as they can be compared" if found.state_of_inputs == "unknown" else words

@@ -274,3 +274,19 @@ def test_the_first_nan_is_found_and_a_mask_is_none():
     assert first_not_finite(calls_of(("mask", ONE, mask), ("", ONE, mask))) == ""
     told = first_not_finite(calls_of(("mask", ONE, mask), ("softmax", mask, nan), ("", ONE, nan)))
     assert "(1 NaN in [2]) is in the output of softmax (M) at step 1 of M, whose input held 1 -inf" in told
+
+
+def test_the_same_values_in_another_shape_are_a_difference_unless_it_is_undone():
+    before, column = calls_of(("head", ONE, ONE), ("", ONE, TWO)), sketch([[1], [1]])
+    assert "in another form" in find_divergence([before], calls_of(("head", ONE, column), ("", ONE, TWO)))
+    found = find_divergence([before], calls_of(("head", ONE, column), ("", ONE, sketch([[2], [2]]))))
+    assert (found.module, found.shape, found.before_shape) == ("head", (2, 1), (2,))
+
+
+def test_an_input_in_another_shape_is_not_called_equal():
+    def run(scores, loss):
+        return calls_of(("head", ONE, scores), ("loss", scores, loss), ("", ONE, loss))
+
+    found = find_divergence([run(ONE, sketch(0))], run(sketch([[1], [1]]), sketch(3)))
+    assert found.inputs == "unknown"
+    assert "except that input has the shape [2, 1], and had [2]; head (M) differed earlier" in found.detail
