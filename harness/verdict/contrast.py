@@ -18,6 +18,8 @@ class Contrast:
     step: PairedStep
     inputs: list[Difference]
     outputs: list[Difference]
+    floor: float
+    """The relative error that rounding within this call alone would explain."""
     allowed: float
     """The relative error that rounding would explain in its outputs."""
     earlier_noise: float
@@ -82,7 +84,7 @@ def contrasts(old: Trace, new: Trace, left_out: Container[tuple[int, int]] = ())
         noise = max(noise, in_module.get(module, 0), *(each.noise for each in inputs))
         allowed = floor + GAIN * noise
         outputs = differences(one.outputs, other.outputs, allowed)
-        found = Contrast(one, other, step, inputs, outputs, allowed, max(overall, noise))
+        found = Contrast(one, other, step, inputs, outputs, floor, allowed, max(overall, noise))
         in_step[other.step_id] = floor, max(noise, found.noise)
         in_module[module], overall = found.noise, max(overall, noise, found.noise)
         yield found

@@ -1,6 +1,6 @@
 """The first module whose output differs between two traces, or else why none can be named."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness.model import BEFORE, Call, Divergence, Trace
@@ -11,6 +11,7 @@ from harness.verdict.sketches import Difference, is_float, not_finite
 _CLEARLY = 3  # times what rounding explains
 _FAR_ABOVE = 100  # times the earlier rounding
 _NEXT_TO_NOTHING = 1e-6
+_BEYOND_ANY_ROUNDING = 0.2
 
 
 class _Suspect(NamedTuple):
@@ -41,6 +42,11 @@ def find_divergence(befores: Sequence[Trace], side: Trace) -> Divergence | str:
     if unsteady:
         where = words.located(unsteady[0], before)
         return f"no module is named, as {BEFORE} differs from itself, first in {where}; seed what is random"
+    if (grown := _grown(compared)) and not any(_grown(contrasts(before, each)) for each in again):
+        first = next(each for each in compared if each.noise)
+        slight = max(first.outputs, key=lambda each: each.noise)
+        slight = slight._replace(words=f"differs by {slight.noise:.2g} of its norm")
+        return _divergence(_Suspect(first, slight, None), [words.growth(grown)], [])
     return "; ".join(words.agreement(before, side, compared, [each.contrast.new for each in suspects]))
 
 
@@ -60,6 +66,12 @@ def _unsteady(before: Trace, again: Sequence[Trace]) -> list[Call]:
         same = {each.old.id for each in contrasts(before, trace) if not each.difference}
         found |= {call.id for call in before.calls if call.outputs} - same
     return sorted((call for call in before.calls if call.id in found), key=lambda call: call.time)
+
+
+def _grown(compared: Iterable[Contrast]) -> Contrast | None:
+    """The largest difference that came by small steps, as in training, and is too large to pass over."""
+    large = (each for each in compared if each.noise > min(_FAR_ABOVE * each.floor, _BEYOND_ANY_ROUNDING))
+    return max(large, key=lambda each: each.noise, default=None)
 
 
 def _suspects(compared: Sequence[Contrast], unsteady: Sequence[Call]) -> Iterator[_Suspect]:

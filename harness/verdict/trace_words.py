@@ -55,6 +55,11 @@ def rounding(compared: Sequence[Contrast], most: float) -> str:
     return f"rounding differs from {module(first.new)} on, by up to {most:.1g}"
 
 
+def growth(grown: Contrast) -> str:
+    where = f"{module(grown.new)} {step_of(grown)}"
+    return f"but rounding could explain that; it is named because it grows to {grown.noise:.1g} in {where}"
+
+
 def not_finite_in(output: Sketch, call: Call, trace: Trace) -> str:
     causes = [
         *(f"whose {each.name} is not finite" for each in call.weights if not_finite(each, with_masks=False)),

@@ -290,3 +290,14 @@ def test_an_input_in_another_shape_is_not_called_equal():
     found = find_divergence([run(ONE, sketch(0))], run(sketch([[1], [1]]), sketch(3)))
     assert found.inputs == "unknown"
     assert "except that input has the shape [2, 1], and had [2]; head (M) differed earlier" in found.detail
+
+
+def test_a_drift_that_grows_large_is_named_where_it_began():
+    def run(rate):
+        rows = [(f"layer{at}", ONE, sketch([1 + rate * 2**at] * 2)) for at in range(16)]
+        return calls_of(("steady", ONE, ONE), *rows)
+
+    found = find_divergence([run(0)] * 3, run(2e-6))
+    assert (found.module, found.is_certain) == ("layer0", False)
+    assert "it grows to 0.06 in layer15" in found.detail
+    assert find_divergence([run(0), run(-2e-6)], run(2e-6)).startswith("no module differed")
