@@ -23,6 +23,8 @@ class Sketch(Struct, frozen=True, gc=False):
     nan: int = 0
     inf: int = 0
     negative_inf: int = 0
+    masked: int = 0
+    """How many values are -inf or so low that they mean it. Each counts as -1 in the sums, norm and peak."""
 
 
 class Call(Struct, frozen=True, kw_only=True, gc=False):
@@ -75,3 +77,7 @@ class Divergence(Struct, frozen=True, kw_only=True):
     is_certain: bool = True
     """If not, `detail` says what else could explain it."""
     on_control: bool = False
+    differs: bool = True
+    """If not, the module is named only for its NaN or infinity."""
+    not_finite: str | None = None
+    """The first module of this side that returned a NaN or an infinity."""

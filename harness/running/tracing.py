@@ -17,6 +17,7 @@ _RAN_TO_THE_END = ("pass", "wrong")
 @dataclass
 class Traced:
     divergences: dict[str, Divergence] = field(default_factory=dict)
+    not_finite: dict[str, Divergence] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -41,6 +42,12 @@ def trace_sides(runner: Runner, judged: Sequence[Run]) -> Traced:
     )
     if scenario.control and others and stops:
         _Tracing(runner, judged, True, found).compare(others)
+    for name, first in found.not_finite.items():
+        if differs := found.divergences.get(name):
+            first = structs.replace(
+                differs, detail=f"{differs.detail}; {first.detail}", not_finite=first.module
+            )
+        found.divergences[name] = first
     return found
 
 
@@ -66,10 +73,7 @@ class _Tracing:
                 befores.append(self._run(before, len(befores)))
                 finding = find_divergence(befores, trace)
             if isinstance(finding, Divergence):
-                detail = self._placed(finding.detail)
-                self.found.divergences[side.name] = structs.replace(
-                    finding, detail=detail, on_control=self.on_control
-                )
+                self.found.divergences[side.name] = self._marked(finding)
             else:
                 self._note(side, finding)
 
@@ -81,9 +85,12 @@ class _Tracing:
         own = (run for run in self.judged if (run.side, run.control) == (side.name, self.on_control))
         if _ending(outcome) not in {_ending(run.outcome) for run in own}:
             self._note(side, f"its traced run ended in {outcome}, unlike those that count; see {attempt.log}")
-        if not repeat and (words := first_not_finite(trace)):
-            self._note(side, words)
+        if not repeat and (first := first_not_finite(trace)):
+            self.found.not_finite.setdefault(side.name, self._marked(first))
         return trace
+
+    def _marked(self, found: Divergence) -> Divergence:
+        return structs.replace(found, detail=self._placed(found.detail), on_control=self.on_control)
 
     def _note(self, side: Side, words: str) -> None:
         self.found.notes.append(f"{side.name}: {self._placed(words)}")

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from harness.model import BEFORE, Call, Divergence, Trace
 from harness.verdict import trace_words as words
 from harness.verdict.contrast import GAIN, Contrast, contrasts
-from harness.verdict.sketches import Difference, is_float, not_finite
+from harness.verdict.pairing import step_around
+from harness.verdict.sketches import Difference, is_float, is_spoilt, not_finite
 
 _CLEARLY = 3  # times what rounding explains
 _FAR_ABOVE = 100  # times the earlier rounding
@@ -50,13 +51,25 @@ def find_divergence(befores: Sequence[Trace], side: Trace) -> Divergence | str:
     return "; ".join(words.agreement(before, side, compared, [each.contrast.new for each in suspects]))
 
 
-def first_not_finite(trace: Trace) -> str:
-    """-inf alone is not counted: masks, and the logits of forbidden tokens, hold it by design."""
-    for call in sorted(trace.calls, key=lambda call: call.time):
-        for output in call.outputs:
-            if output.nan or output.inf:
-                return words.not_finite_in(output, call, trace)
-    return ""
+def first_not_finite(trace: Trace) -> Divergence | None:
+    """Masked scores hold -inf by design, so it counts only once it leaves its step or leads to worse."""
+    calls = sorted(trace.calls, key=lambda call: call.time)
+    spoilt = [(call, output) for call in calls for output in call.outputs if is_spoilt(output)]
+    for call, output in spoilt:
+        if not (output.nan or output.inf or not call.within):
+            continue
+        if not (output.nan or output.inf) or any(map(is_spoilt, call.inputs)):
+            call, output = next(each for each in spoilt if each[0].step_id == call.step_id)
+        return Divergence(
+            module=call.name,
+            detail=words.not_finite_in(output, call, trace),
+            step=step_around(call, trace)[0],
+            rank=call.rank,
+            shape=output.shape,
+            differs=False,
+            not_finite=call.name,
+        )
+    return None
 
 
 def _unsteady(before: Trace, again: Sequence[Trace]) -> list[Call]:

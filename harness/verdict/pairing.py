@@ -48,6 +48,15 @@ def steps_by_module(trace: Trace) -> dict[int, list[list[Step]]]:
     return {rank: list(modules.values()) for rank, modules in ranks.items()}
 
 
+def step_around(call: Call, trace: Trace) -> tuple[int, Call]:
+    """Its number, and the outermost call."""
+    for steps in steps_by_module(trace).get(call.rank or 0, ()):
+        for number, step in enumerate(steps, 1):
+            if step[-1].id == call.step_id:
+                return number, step[-1]
+    return 1, call
+
+
 def _in_order(old: Sequence[Step], new: Sequence[Step]) -> Iterable[tuple[int, int]]:
     """One side may begin with calls of its own, such as a warm-up. Then all the others' inputs are equal."""
     both = min(len(old), len(new))

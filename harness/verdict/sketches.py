@@ -85,9 +85,15 @@ def not_finite(sketch: Sketch, with_masks: bool = True) -> str:
     return " and ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
+def is_spoilt(sketch: Sketch) -> bool:
+    """Whether it holds a NaN or an infinity, and is no mask of only -inf and 0."""
+    is_mask = sketch.masked < math.prod(sketch.shape) and math.isclose(sketch.norm**2, sketch.masked)
+    return bool(sketch.nan or sketch.inf or (sketch.negative_inf and not is_mask))
+
+
 def _in_values(old: Sketch, new: Sketch, allowed: float) -> tuple[float, str]:
     """The relative error, and words for it unless rounding explains it."""
-    is_as_finite = (old.nan, old.inf) == (new.nan, new.inf)
+    is_as_finite = (old.nan, old.inf, old.masked) == (new.nan, new.inf, new.masked)
     if old.sums == new.sums and is_as_finite:
         return 0, ""
     olds, news = array("d", old.sums), array("d", new.sums)

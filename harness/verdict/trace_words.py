@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.model import BEFORE, Call, Sketch, Trace
 from harness.verdict.contrast import Contrast
-from harness.verdict.pairing import PairedStep, Step, steps_by_module
+from harness.verdict.pairing import PairedStep, Step, step_around
 from harness.verdict.sketches import Difference, differences, not_finite
 
 SIDE = "this side"
@@ -83,11 +83,7 @@ def step_of(found: Contrast) -> str:
 
 
 def located(call: Call, trace: Trace) -> str:
-    for steps in steps_by_module(trace).get(call.rank or 0, ()):
-        for number, step in enumerate(steps, 1):
-            if step[-1].id == call.step_id:
-                return f"{module(call)} {_step(number, step[-1])}"
-    return module(call)
+    return f"{module(call)} {_step(*step_around(call, trace))}"
 
 
 def _inputs(found: Contrast) -> str:

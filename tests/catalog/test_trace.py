@@ -139,8 +139,15 @@ def test_no_module_is_named_and_a_note_says_why(sides, change, words):
     assert words in notes
 
 
-def test_only_a_real_nan_is_noted(sides):
-    assert [change for change, (_, notes) in sides.items() if "the first NaN" in notes] == ["nan"]
+def test_only_a_real_nan_is_reported(sides):
+    found = {change: side.divergence and side.divergence.not_finite for change, (side, _) in sides.items()}
+    assert {change: module for change, module in found.items() if module} == {"nan": "layers.0.scale"}
+
+
+@pytest.mark.fixes
+def test_a_nan_is_named_with_no_second_side(tmp_path, with_torch):
+    found = traced(tmp_path, with_torch, LOOP, [], before="nan")["before"][0].divergence
+    assert (found.module, found.differs, found.shape) == ("layers.0.scale", False, (2, 1000, 64))
 
 
 @pytest.mark.fixes

@@ -24,7 +24,9 @@ def sketch(values, dtype="float32", name=""):
     """Of few values, which are kept whole."""
     values = np.asarray(values, float)
     finite = np.nan_to_num(values, posinf=0, neginf=-1).ravel()
-    counts = (int(each.sum()) for each in (np.isnan(values), values == np.inf, values == -np.inf))
+    counts = (
+        int(each.sum()) for each in (np.isnan(values), values == np.inf, values == -np.inf, values < -1e8)
+    )
     return Sketch(
         name, dtype, values.shape, finite.tobytes(), np.linalg.norm(finite), abs(finite).max(), *counts
     )
@@ -271,9 +273,24 @@ def test_a_token_that_rounding_may_have_tipped_is_in_doubt():
 
 def test_the_first_nan_is_found_and_a_mask_is_none():
     mask, nan = sketch([0, -np.inf]), sketch([np.nan, 1])
-    assert first_not_finite(calls_of(("mask", ONE, mask), ("", ONE, mask))) == ""
+    assert first_not_finite(calls_of(("mask", ONE, mask), ("", ONE, mask))) is None
     told = first_not_finite(calls_of(("mask", ONE, mask), ("softmax", mask, nan), ("", ONE, nan)))
-    assert "(1 NaN in [2]) is in the output of softmax (M) at step 1 of M, whose input held 1 -inf" in told
+    assert (
+        "(1 NaN in [2]) is in the output of softmax (M) at step 1 of M, whose input held 1 -inf"
+        in told.detail
+    )
+
+
+@pytest.mark.parametrize("low", [sketch([2, -np.inf]), sketch([-np.inf, -np.inf])])
+def test_minus_infinity_is_followed_to_its_module_if_it_does_harm(low):
+    for last, module in ((low, "log"), (sketch([np.nan, 1]), "log"), (ONE, None)):
+        found = first_not_finite(calls_of(("log", ONE, low), ("next", low, last), ("", ONE, last)))
+        assert (found and found.module) == module
+
+
+def test_minus_infinity_among_large_values_is_no_rounding():
+    before, side = (calls_of(("", ONE, sketch([500, each], "bfloat16"))) for each in (0, -np.inf))
+    assert "holds 1 -inf" in find_divergence([before], side).detail
 
 
 def test_the_same_values_in_another_shape_are_a_difference_unless_it_is_undone():

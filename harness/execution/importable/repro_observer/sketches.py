@@ -81,14 +81,14 @@ def _readable(tensor: Any) -> Any:
 
 def _summed(flat: Any, mask: float) -> dict[str, Any]:
     """The difference of two tensors' sums has about the norm of the tensors' own difference."""
-    counts = {"nan": 0, "inf": 0, "negative_inf": 0}
+    counts = {"nan": 0, "inf": 0, "negative_inf": 0, "masked": 0}
     sums: Any = None
     squares = peak = 0.0
     for number, start in enumerate(range(0, len(flat), _CHUNK)):
         part = flat[start : start + _CHUNK].double()
         largest = float(part.abs().max())
         if flat.is_floating_point() and not largest < mask:
-            for key, found in zip(counts, (part != part, part == math.inf, part == -math.inf)):
+            for key, found in zip(counts, (part != part, part == math.inf, part == -math.inf, part <= -mask)):
                 counts[key] += int(found.sum())
             # A masked place counts the same however it is written, and does not drown the other values.
             part = part.masked_fill(part <= -mask, -1).nan_to_num(0, 0).clamp(max=1e100)
