@@ -265,3 +265,24 @@ def test_a_catalog_bug_is_traced_to_its_module(tmp_path):
     after = comparison.sides["after"]
     assert (after.verdict, after.divergence.module) == ("fixed", "visual.patch_embed.proj")
     assert after.divergence.inputs == "different"
+
+
+SERVER = f"""{MODEL}
+import http.server, os, random
+step, model, x = 0, Model(), torch.full((2, 4, 64), random.random())
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        model(x)
+        self.send_response(200)
+        self.end_headers()
+
+http.server.ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+"""
+
+
+@pytest.mark.fixes
+def test_a_served_model_is_seeded_and_traced(tmp_path, with_torch):
+    how = {"serve": "python repro.py", "command": "curl -s 127.0.0.1:$PORT", "preload": []}
+    side, _ = traced(tmp_path, with_torch, SERVER, ["between"], **how)["between"]
+    assert side.divergence.module == "layers.0.scale"

@@ -54,7 +54,8 @@ def join() -> None:
     if events.job.get("trace"):
         # The run is not judged, so it may be seeded where the script itself leaves things to chance.
         seed = (events.job["seed"] + hooks.rank()) % 2**32
-        imports.after("numpy.random", lambda random: random.seed(seed))
+        for name in ("random", "numpy.random"):
+            imports.after(name, lambda random: random.seed(seed))
         imports.after("torch", lambda torch: torch.manual_seed(seed))
         imports.after("torch", _trace)
 
