@@ -118,7 +118,7 @@ def _place_before(old: Call, new: Call, step: PairedStep, parent: str) -> str:
     last = {SIDE: _last_before(new, step.new), BEFORE: _last_before(old, step.old)}
     for name, call in last.items():
         if call and id(call) not in paired:
-            return f"before it, perhaps in {module(call)}, which only {name} calls"
+            return f"before it, perhaps in a call of {module(call)} that only {name} makes"
     return f"in the code of {parent}" + (f", after {call.name}" if (call := last[SIDE]) else "")
 
 

@@ -181,7 +181,7 @@ def test_an_input_that_was_only_handed_on_is_followed_to_the_code_that_changed_i
 
 def test_an_added_module_that_changes_values_is_pointed_out():
     found = between(Model(0), Model(0, adds_modules=True, faults={("layers.1.drop", 1): lambda y: 2 * y}))
-    assert "perhaps in layers.1.drop (Identity), which only this side calls" in found.detail
+    assert "perhaps in a call of layers.1.drop (Identity) that only this side makes" in found.detail
 
 
 def test_a_warm_up_on_one_side_shifts_no_step():
