@@ -1,16 +1,18 @@
 """The first module whose output differs between two traces, or else why none can be named."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness.model import BEFORE, Call, Divergence, Trace
 from harness.verdict import trace_words as words
 from harness.verdict.contrast import GAIN, Contrast, contrasts
-from harness.verdict.sketches import Difference, is_float, not_finite
+from harness.verdict.pairing import step_around
+from harness.verdict.sketches import Difference, is_float, is_spoilt, not_finite
 
 _CLEARLY = 3  # times what rounding explains
 _FAR_ABOVE = 100  # times the earlier rounding
 _NEXT_TO_NOTHING = 1e-6
+_BEYOND_ANY_ROUNDING = 0.2
 
 
 class _Suspect(NamedTuple):
@@ -24,7 +26,7 @@ class _Suspect(NamedTuple):
         """The first of the lowest is named. Another form that is undone again is only a refactoring."""
         if self.undone_by:
             return 1 if self.difference.kind == "values" else None
-        return 2 if self.difference.kind == "dtype" else 0
+        return 2 if self.difference.kind in ("dtype", "layout") else 0
 
 
 def find_divergence(befores: Sequence[Trace], side: Trace) -> Divergence | str:
@@ -41,16 +43,33 @@ def find_divergence(befores: Sequence[Trace], side: Trace) -> Divergence | str:
     if unsteady:
         where = words.located(unsteady[0], before)
         return f"no module is named, as {BEFORE} differs from itself, first in {where}; seed what is random"
+    if (grown := _grown(compared)) and not any(_grown(contrasts(before, each)) for each in again):
+        first = next(each for each in compared if each.noise)
+        slight = max(first.outputs, key=lambda each: each.noise)
+        slight = slight._replace(words=f"differs by {slight.noise:.2g} of its norm")
+        return _divergence(_Suspect(first, slight, None), [words.growth(grown)], [])
     return "; ".join(words.agreement(before, side, compared, [each.contrast.new for each in suspects]))
 
 
-def first_not_finite(trace: Trace) -> str:
-    """-inf alone is not counted: masks, and the logits of forbidden tokens, hold it by design."""
-    for call in sorted(trace.calls, key=lambda call: call.time):
-        for output in call.outputs:
-            if output.nan or output.inf:
-                return words.not_finite_in(output, call, trace)
-    return ""
+def first_not_finite(trace: Trace) -> Divergence | None:
+    """Masked scores hold -inf by design, so it counts only once it leaves its step or leads to worse."""
+    calls = sorted(trace.calls, key=lambda call: call.time)
+    spoilt = [(call, output) for call in calls for output in call.outputs if is_spoilt(output)]
+    for call, output in spoilt:
+        if not (output.nan or output.inf or not call.within):
+            continue
+        if not (output.nan or output.inf) or any(map(is_spoilt, call.inputs)):
+            call, output = next(each for each in spoilt if each[0].step_id == call.step_id)
+        return Divergence(
+            module=call.name,
+            detail=words.not_finite_in(output, call, trace),
+            step=step_around(call, trace)[0],
+            rank=call.rank,
+            shape=output.shape,
+            differs=False,
+            not_finite=call.name,
+        )
+    return None
 
 
 def _unsteady(before: Trace, again: Sequence[Trace]) -> list[Call]:
@@ -60,6 +79,12 @@ def _unsteady(before: Trace, again: Sequence[Trace]) -> list[Call]:
         same = {each.old.id for each in contrasts(before, trace) if not each.difference}
         found |= {call.id for call in before.calls if call.outputs} - same
     return sorted((call for call in before.calls if call.id in found), key=lambda call: call.time)
+
+
+def _grown(compared: Iterable[Contrast]) -> Contrast | None:
+    """The largest difference that came by small steps, as in training, and is too large to pass over."""
+    large = (each for each in compared if each.noise > min(_FAR_ABOVE * each.floor, _BEYOND_ANY_ROUNDING))
+    return max(large, key=lambda each: each.noise, default=None)
 
 
 def _suspects(compared: Sequence[Contrast], unsteady: Sequence[Call]) -> Iterator[_Suspect]:
@@ -116,7 +141,11 @@ def _could_cancel(given: Difference, output: Difference) -> bool:
 
 def _asides(named: _Suspect, suspects: Sequence[_Suspect], unsteady: Sequence[Call]) -> Iterator[str]:
     if (first := suspects[0]) is not named:
-        how = "with no effect on the module around it" if first.undone_by else "only in its dtype"
+        how = (
+            "with no effect on the module around it"
+            if first.undone_by
+            else f"only in its {first.difference.kind}"
+        )
         yield f"{words.module(first.contrast.new)} differed earlier, {how}"
     # A release may return less, such as only the last logits, and go wrong later.
     if named.difference.kind == "shape":

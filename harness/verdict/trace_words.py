@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from harness.model import BEFORE, Call, Sketch, Trace
 from harness.verdict.contrast import Contrast
-from harness.verdict.pairing import PairedStep, Step, steps_by_module
+from harness.verdict.pairing import PairedStep, Step, step_around
 from harness.verdict.sketches import Difference, differences, not_finite
 
 SIDE = "this side"
 
 
 def account(found: Contrast, difference: Difference) -> Iterator[str]:
-    shape = "" if difference.kind == "shape" else f" {list(difference.new.shape)}"
+    shape = "" if difference.kind in ("shape", "layout") else f" {list(difference.new.shape)}"
     yield f"{step_of(found)}, its {_called('output', difference.new)}{shape} {difference.words}"
     yield _inputs(found)
     if changed := found.changed_input:
@@ -55,6 +55,11 @@ def rounding(compared: Sequence[Contrast], most: float) -> str:
     return f"rounding differs from {module(first.new)} on, by up to {most:.1g}"
 
 
+def growth(grown: Contrast) -> str:
+    where = f"{module(grown.new)} {step_of(grown)}"
+    return f"but rounding could explain that; it is named because it grows to {grown.noise:.1g} in {where}"
+
+
 def not_finite_in(output: Sketch, call: Call, trace: Trace) -> str:
     causes = [
         *(f"whose {each.name} is not finite" for each in call.weights if not_finite(each, with_masks=False)),
@@ -78,11 +83,7 @@ def step_of(found: Contrast) -> str:
 
 
 def located(call: Call, trace: Trace) -> str:
-    for steps in steps_by_module(trace).get(call.rank or 0, ()):
-        for number, step in enumerate(steps, 1):
-            if step[-1].id == call.step_id:
-                return f"{module(call)} {_step(number, step[-1])}"
-    return module(call)
+    return f"{module(call)} {_step(*step_around(call, trace))}"
 
 
 def _inputs(found: Contrast) -> str:
@@ -93,7 +94,7 @@ def _inputs(found: Contrast) -> str:
     noise = max(each.noise for each in found.inputs)
     words = f"its inputs were equal but for rounding ({noise:.1g})" if noise else "its inputs were equal"
     if other := next((each for each in found.inputs if each.is_real), None):
-        return f"{words}, except that {other.new.name} {other.words}"
+        return f"{words}, except that {_called('input', other.new)} {other.words}"
     if unread := next((each for each in found.inputs if each.kind == "unread"), None):
         return f"{words}, though {unread.new.name} cannot be read"
     return f"{words}, as far as they can be compared" if found.state_of_inputs == "unknown" else words
@@ -117,7 +118,7 @@ def _place_before(old: Call, new: Call, step: PairedStep, parent: str) -> str:
     last = {SIDE: _last_before(new, step.new), BEFORE: _last_before(old, step.old)}
     for name, call in last.items():
         if call and id(call) not in paired:
-            return f"before it, perhaps in {module(call)}, which only {name} calls"
+            return f"before it, perhaps in a call of {module(call)} that only {name} makes"
     return f"in the code of {parent}" + (f", after {call.name}" if (call := last[SIDE]) else "")
 
 

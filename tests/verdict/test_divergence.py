@@ -24,7 +24,9 @@ def sketch(values, dtype="float32", name=""):
     """Of few values, which are kept whole."""
     values = np.asarray(values, float)
     finite = np.nan_to_num(values, posinf=0, neginf=-1).ravel()
-    counts = (int(each.sum()) for each in (np.isnan(values), values == np.inf, values == -np.inf))
+    counts = (
+        int(each.sum()) for each in (np.isnan(values), values == np.inf, values == -np.inf, values < -1e8)
+    )
     return Sketch(
         name, dtype, values.shape, finite.tobytes(), np.linalg.norm(finite), abs(finite).max(), *counts
     )
@@ -179,7 +181,7 @@ def test_an_input_that_was_only_handed_on_is_followed_to_the_code_that_changed_i
 
 def test_an_added_module_that_changes_values_is_pointed_out():
     found = between(Model(0), Model(0, adds_modules=True, faults={("layers.1.drop", 1): lambda y: 2 * y}))
-    assert "perhaps in layers.1.drop (Identity), which only this side calls" in found.detail
+    assert "perhaps in a call of layers.1.drop (Identity) that only this side makes" in found.detail
 
 
 def test_a_warm_up_on_one_side_shifts_no_step():
@@ -271,6 +273,48 @@ def test_a_token_that_rounding_may_have_tipped_is_in_doubt():
 
 def test_the_first_nan_is_found_and_a_mask_is_none():
     mask, nan = sketch([0, -np.inf]), sketch([np.nan, 1])
-    assert first_not_finite(calls_of(("mask", ONE, mask), ("", ONE, mask))) == ""
+    assert first_not_finite(calls_of(("mask", ONE, mask), ("", ONE, mask))) is None
     told = first_not_finite(calls_of(("mask", ONE, mask), ("softmax", mask, nan), ("", ONE, nan)))
-    assert "(1 NaN in [2]) is in the output of softmax (M) at step 1 of M, whose input held 1 -inf" in told
+    assert (
+        "(1 NaN in [2]) is in the output of softmax (M) at step 1 of M, whose input held 1 -inf"
+        in told.detail
+    )
+
+
+@pytest.mark.parametrize("low", [sketch([2, -np.inf]), sketch([-np.inf, -np.inf])])
+def test_minus_infinity_is_followed_to_its_module_if_it_does_harm(low):
+    for last, module in ((low, "log"), (sketch([np.nan, 1]), "log"), (ONE, None)):
+        found = first_not_finite(calls_of(("log", ONE, low), ("next", low, last), ("", ONE, last)))
+        assert (found and found.module) == module
+
+
+def test_minus_infinity_among_large_values_is_no_rounding():
+    before, side = (calls_of(("", ONE, sketch([500, each], "bfloat16"))) for each in (0, -np.inf))
+    assert "holds 1 -inf" in find_divergence([before], side).detail
+
+
+def test_the_same_values_in_another_shape_are_a_difference_unless_it_is_undone():
+    before, column = calls_of(("head", ONE, ONE), ("", ONE, TWO)), sketch([[1], [1]])
+    assert "in another form" in find_divergence([before], calls_of(("head", ONE, column), ("", ONE, TWO)))
+    found = find_divergence([before], calls_of(("head", ONE, column), ("", ONE, sketch([[2], [2]]))))
+    assert (found.module, found.shape, found.before_shape) == ("head", (2, 1), (2,))
+
+
+def test_an_input_in_another_shape_is_not_called_equal():
+    def run(scores, loss):
+        return calls_of(("head", ONE, scores), ("loss", scores, loss), ("", ONE, loss))
+
+    found = find_divergence([run(ONE, sketch(0))], run(sketch([[1], [1]]), sketch(3)))
+    assert found.inputs == "unknown"
+    assert "except that input has the shape [2, 1], and had [2]; head (M) differed earlier" in found.detail
+
+
+def test_a_drift_that_grows_large_is_named_where_it_began():
+    def run(rate):
+        rows = [(f"layer{at}", ONE, sketch([1 + rate * 2**at] * 2)) for at in range(16)]
+        return calls_of(("steady", ONE, ONE), *rows)
+
+    found = find_divergence([run(0)] * 3, run(2e-6))
+    assert (found.module, found.is_certain) == ("layer0", False)
+    assert "it grows to 0.06 in layer15" in found.detail
+    assert find_divergence([run(0), run(-2e-6)], run(2e-6)).startswith("no module differed")
