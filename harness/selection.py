@@ -29,6 +29,7 @@ from harness.scenario.overrides import Override, parse_sweep
 from harness.scenario.resolve import explores, resolve_sweep
 from harness.scenario.script import bug_from_script, script_path
 from harness.scenario.signatures import require_matchable
+from harness.scenario.traits import matching
 from harness.scenario.workloads import workload_of
 
 Axes = Sequence[Sequence[Override]]
@@ -96,9 +97,16 @@ def _subjects(request: Request, catalog: Catalog) -> list[str]:
     if not isinstance(request, RunRequest):
         return [request.script]
     if not request.bugs:
-        return catalog.bug_ids(request.builtin)
-    if not request.builtin:
-        raise InputError("--no-builtin narrows a run of all bugs; leave it out when you name one")
+        return matching(catalog, request)
+    narrowing = {
+        "--no-builtin": not request.builtin,
+        "--package": request.packages,
+        "--backend": request.backends,
+        "--symptom": request.symptoms,
+    }
+    for flag, given in narrowing.items():
+        if given:
+            raise InputError(f"{flag} narrows a run of all bugs; leave it out when you name one")
     return [catalog.file_of(bug).stem for bug in dict.fromkeys(request.bugs)]
 
 
@@ -128,7 +136,10 @@ def _with_chosen_sides(scenario: Scenario, request: RunRequest) -> Scenario:
     for fix in fixes:
         if fix.name in names:
             raise InputError(f"--fix needs the name {fix.name!r}, which --side has taken")
-    narrowed = structs.replace(scenario.request, bugs=(scenario.bug,), sides=names, latest=False)
+    unfiltered = {"builtin": True, "packages": (), "backends": (), "symptoms": ()}
+    narrowed = structs.replace(
+        scenario.request, bugs=(scenario.bug,), sides=names, latest=False, **unfiltered
+    )
     return replace(scenario, sides=(*chosen, *fixes), request=narrowed)
 
 

@@ -1,24 +1,27 @@
 """`repro list` and `repro show`. They run and install nothing."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
 from harness.cli import options
 from harness.errors import InputError
+from harness.model import RunRequest
 from harness.report.documents import show_json
 from harness.scenario.catalog import find_catalog
+from harness.scenario.traits import matching
 
 
 @click.command("list")
-@options.builtin
+@options.filters
 @options.catalogs
 @options.as_json
-def list_bugs(builtin: bool, catalogs: Sequence[str], as_json: bool) -> int:
+def list_bugs(catalogs: Sequence[str], as_json: bool, **filters: Any) -> int:
     """List the bugs in the catalog."""
     catalog = find_catalog(catalogs)
     bugs, status = [], 0
-    for bug_id in catalog.bug_ids(builtin):
+    for bug_id in matching(catalog, RunRequest(**filters)):
         try:
             bugs.append({"id": bug_id, "title": str(catalog.bug(bug_id).document.get("title", ""))})
         except InputError as error:

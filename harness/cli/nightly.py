@@ -21,7 +21,7 @@ from harness.report.documents import show_json
     metavar="N",
     help="The time for finding what broke or slowed `latest` [20].",
 )
-@options.builtin
+@options.filters
 @options.site
 @options.slowdown
 @options.memory

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import click
 
 from harness.errors import InputError
-from harness.model import Ailment, RunRequest, Verdict, flag_of
+from harness.model import Ailment, RunRequest, SymptomKind, Verdict, flag_of
 
 
 class _Path(click.Path):
@@ -83,9 +83,36 @@ class Outputs:
     markdown: Path | None
 
 
+def filters(command: Command) -> Command:
+    """The options that narrow the catalog."""
+    package = click.option(
+        "--package",
+        "packages",
+        multiple=True,
+        metavar="NAME",
+        help="Only the bugs of this package. Repeatable.",
+    )
+    backend = click.option(
+        "--backend",
+        "backends",
+        multiple=True,
+        type=str.lower,
+        metavar="NAME",
+        help="Only the bugs on this backend. Repeatable.",
+    )
+    symptom = click.option(
+        "--symptom",
+        "symptoms",
+        multiple=True,
+        type=click.Choice(get_args(SymptomKind), case_sensitive=False),
+        help="Only the bugs that show in this way. Repeatable.",
+    )
+    return package(backend(symptom(builtin(command))))
+
+
 def every_bug(command: Command) -> Command:
     return click.option("--all", "every_bug", is_flag=True, help="Every bug in the catalog.")(
-        builtin(command)
+        filters(command)
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from harness.model.vocabulary import AILMENTS, Ailment, Verdict
+from harness.model.vocabulary import AILMENTS, Ailment, SymptomKind, Verdict
 
 
 def _flags(**options: Iterable[str | None]) -> list[str]:
@@ -43,6 +43,10 @@ class RunRequest(_Request, frozen=True, kw_only=True, tag="run"):
     """Whether to add the side `latest` wherever a bug has it."""
     builtin: bool = True
     """Whether every bug means the built-in ones too."""
+    packages: tuple[str, ...] = ()
+    backends: tuple[str, ...] = ()
+    symptoms: tuple[SymptomKind, ...] = ()
+    """These three narrow what every bug means."""
 
     @property
     def command(self) -> str:

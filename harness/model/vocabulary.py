@@ -12,6 +12,7 @@ Verdict = Literal[
 ]
 Purpose = Literal["judging", "control", "steadiness", "timing", "growth"]
 MemoryKind = Literal["host", "gpu"]
+SymptomKind = Literal["crash", "wrong", "hang", "slow", "memory"]
 Ailment = Literal["leak", "slow", "high_memory"]
 """The signature of a performance bug."""
 Symptom = Literal["present", "absent", "unknown"]

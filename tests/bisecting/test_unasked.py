@@ -12,7 +12,7 @@ SLOW = f"import time; time.sleep(0.02); {toy.RIGHT}"
 
 
 def night(lab, *words):
-    (change,) = lab.repro("nightly", "toy", "--json", *words).json["changes"]
+    (change,) = lab.repro("nightly", "--no-builtin", "--json", *words).json["changes"]
     return change["search"]
 
 
