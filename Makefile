@@ -5,7 +5,7 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Set-up imports the harness once to leave its bytecode; compiling every package takes a minute.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup repro nightly dashboard test test-slow test-browser test-catalog test-fixes lint bench
+.PHONY: help setup repro nightly dashboard test test-slow test-browser test-catalog test-fixes lint bench catalog-page
 
 help:
 	@echo 'make repro BUG=id [ARGS="key=value ..."]   reproduce a bug and judge its fixes'
@@ -45,13 +45,16 @@ test-fixes: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy harness benchmarks --exclude 'harness/execution/(child|importable)/'
+	$(BIN)/mypy harness benchmarks docs --exclude 'harness/execution/(child|importable)/'
 	MYPYPATH=harness/execution/child:harness/execution/importable $(BIN)/mypy --explicit-package-bases harness/execution/child harness/execution/importable
 	@for folder in $(sort $(dir $(wildcard repros/*/*.py))); do echo "mypy $$folder"; MYPYPATH=repros:harness/execution/importable \
 		$(BIN)/mypy --config-file repros/mypy.ini $$folder || exit 1; done
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+catalog-page: .venv/installed
+	$(BIN)/python docs/write_catalog.py > docs/catalog.md
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "mlrepro needs Python 3.11 or newer: make PYTHON=python3.11 ...")'

@@ -1,8 +1,8 @@
 import re
+import subprocess
+import sys
 
-import pytest
-
-from harness.scenario.catalog import BUILTIN, Catalog
+from harness.scenario.catalog import BUILTIN
 
 PAGES = [path for pattern in ("*.md", "docs/*.md", "repros/*/*.md") for path in sorted(BUILTIN.glob(pattern))]
 
@@ -21,6 +21,6 @@ def test_links_lead_somewhere():
                 assert anchor in map(anchor_of, headings), f"{page}: {anchor}"
 
 
-@pytest.mark.parametrize("bug", Catalog().group("bug"))
-def test_each_bug_has_a_page_that_the_readme_lists(bug):
-    assert f"(repros/{bug}/README.md)" in (BUILTIN / "README.md").read_text()
+def test_the_catalogs_page_is_what_the_configs_give():
+    written = subprocess.check_output([sys.executable, BUILTIN / "docs/write_catalog.py"], text=True)
+    assert (BUILTIN / "docs/catalog.md").read_text() == written, "run `make catalog-page`"
