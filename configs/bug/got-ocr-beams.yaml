@@ -64,6 +64,7 @@ stand_ins:
     detail: seeded random models of one or two layers, with random LoRA adapters and a word-level tokenizer
   - name: model class
     detail: ours, for the checkpoint's remote code; like it, it zips rows with images
+    in_the_cause: true
 
 variants:
   - when: {model: got-ocr2-hf}

@@ -109,6 +109,8 @@ class StandIn(Section, frozen=True):
     name: str
     detail: str
     only_on: Literal["cpu"] | None = None
+    in_the_cause: bool = False
+    """A step of the failure is its code, and not upstream's."""
 
 
 class Bounds(Section, frozen=True):

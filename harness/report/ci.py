@@ -83,6 +83,7 @@ def markdown(comparisons: Sequence[Comparison]) -> str:
         lines += [
             f"### {escape(wording.name(comparison))}: {escape(comparison.title)}",
             "",
+            *map(escape, wording.caveats(comparison)),
             f"{escape(wording.where(comparison))}. Repeat with: {escape(comparison.command)}",
             "",
             "| side | outcome | verdict | detail |",

@@ -29,6 +29,8 @@ def print_comparison(comparison: Comparison) -> None:
     show(
         Text.assemble((wording.name(comparison), "bold"), f"  {title}  ", (wording.where(comparison), "dim"))
     )
+    for caveat in wording.caveats(comparison):
+        show(Text(printable(caveat), "yellow"), indent=2)
     rows = [
         (side.name, wording.outcome(side), verdict(side), wording.detail(side))
         for side in comparison.sides.values()

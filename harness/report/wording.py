@@ -142,3 +142,12 @@ def listed(items: Sequence[str], at_most: int | None) -> str:
 
 def pairs(values: Mapping[str, object]) -> str:
     return " ".join(f"{key}={value}" for key, value in values.items() if value is not None)
+
+
+def caveats(comparison: Comparison) -> list[str]:
+    """What a reader must know before the verdicts."""
+    return [
+        f"A step of this failure is not upstream's code, but the stand-in for its {each.name}."
+        for each in comparison.stand_ins
+        if each.in_the_cause
+    ]

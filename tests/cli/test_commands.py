@@ -34,6 +34,13 @@ def test_the_table_shows_error_check_throughput_stand_ins_and_logs(lab):
         assert text in out
 
 
+def test_a_stand_in_that_is_part_of_the_cause_is_named_before_the_verdicts(lab):
+    lab.bug(stand_ins=[{"name": "model class", "detail": "ours", "in_the_cause": True}])
+    out = lab.repro("run", "toy", "--markdown", "summary.md").out
+    for text in (out, (lab.root / "summary.md").read_text()):
+        assert text.index("for its model class") < text.index("ZeroDivisionError")
+
+
 def test_json_keeps_the_contract(lab):
     lab.bug(TIMED, timing_runs=1)
     result = lab.run()
