@@ -56,7 +56,7 @@ def test_the_calls_are_silent_and_give_frozen_values(lab):
         assert fixed.sides["after"].verdict == "fixed"
         found = harness.bisect("bug.py", package="toy", bad="1.0", good="2.0", results="out")
         assert (found.bad, found.good, found.change) == ("1.0", "2.0", "fixed")
-        assert len(harness.load_results("out")) == 6
+        assert list(harness.load_results("out").is_step) == [False] * 4 + [True] * sum(step.tries for step in found.steps)
     """
     done = program(lab, code)
     assert (done.stdout, done.stderr, (lab.root / "results").exists()) == ("", "", False)
