@@ -51,6 +51,7 @@ def test_no_culprit_is_named_where_nothing_got_worse(lab, flag):
     assert "3.1 was given as bad, but it" in result.json["conclusion"]
 
 
+@pytest.mark.fixes
 def test_memory_that_came_a_little_at_a_time_has_no_culprit(lab):
     bodies = [f"return len(b'x' * {size}_000_000) and 1.5" for size in (100, 130, 165, 210, 260)]
     result = over_releases(lab, bodies, "--memory=100")

@@ -98,7 +98,8 @@ def test_charts_are_drawn_in_both_schemes(page, month, scheme, background):
     page.goto(month)
     page.locator("tbody").get_by_text("slow").click()
     expect(page.locator("body")).to_have_css("background-color", background)
-    expect(page.locator(".chart canvas")).to_have_count(2)
+    drawn = page.locator(".chart:has(canvas) figcaption")
+    expect(drawn).to_contain_text(["Throughput", "Peak host memory", "Speed relative to before"])
     page.locator(".u-over").first.hover()
     expect(page.locator(".u-legend").first).to_contain_text(" to ")
 

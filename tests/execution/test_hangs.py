@@ -74,6 +74,7 @@ def test_a_slow_run_is_no_hang(lab, body):
     assert "not seen to be stuck" in result.sides["before"]["error"]["message"]
 
 
+@pytest.mark.fixes
 def test_a_servers_hang_is_in_its_handler_and_is_bisected(lab):
     tool.publish(lab.index, "3.2", toy.RIGHT)
     ends = ("--package", "toy", "--bad", "3.0", "--good", "3.2", "--hang", "timeout=4", "--json")
