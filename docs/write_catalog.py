@@ -9,6 +9,7 @@ _PAGE = """\
 # The catalog
 
 These {count} bugs come with mlrepro. Each name leads to its report, cause, checks and stand-ins.
+Some of the commands need `curl` or `jq`.
 `make catalog-page` writes this page from the configs. [Filters](guide.md#choosing-bugs) choose among them:
 
 ```sh
