@@ -24,6 +24,7 @@ from harness.model import (
     BEFORE,
     DECODER,
     ENCODER,
+    LATEST,
     VARIABLES,
     Comparison,
     Config,
@@ -35,6 +36,7 @@ from harness.model import (
     Scenario,
     Side,
     Sides,
+    StandIn,
     Status,
 )
 from harness.redaction import Secrets
@@ -136,8 +138,12 @@ def _run_for_speed(recorder: "_Recorder", runner: Runner) -> None:
 def _build_sides(scenario: Scenario, session: Session, device: str) -> Ready:
     ready: Ready = {}
     for side in scenario.sides:
+        config = scenario.config_of(side)
+        if config.skip:
+            ready[side.name] = Judgement.not_run("skipped", config.skip)
+            continue
         try:
-            environment = session.builder.build(scenario.config, side, device)
+            environment = session.builder.build(config, side, device)
             ready[side.name] = on_device(environment, device, session.inventory)
         except SetupError as error:
             ready[side.name] = Judgement.not_run("error", str(error))
@@ -212,8 +218,10 @@ class _Recorder:
         config, sides = self.scenario.config, side_results(self.scenario, self.runs, self.outputs)
         found = self.traced.divergences
         sides = Sides(structs.replace(side, divergence=found.get(name)) for name, side in sides.items())
+        common = self._common(config)
+        common["stand_ins"] += tuple(self._stand_ins_of_latest())
         comparison = Comparison(
-            **self._common(config),
+            **common,
             title=config.title,
             report=config.report,
             signature=self.judge.signature,
@@ -228,6 +236,13 @@ class _Recorder:
             status=worst(Status(side.status) for side in sides.values()),
         )
         return self._store(amend(comparison) if amend else comparison)
+
+    def _stand_ins_of_latest(self) -> Iterator[StandIn]:
+        shared = self.scenario.config.stand_ins_on(self.device)
+        if self.scenario.on_latest and isinstance(self.ready.get(LATEST), Environment):
+            for each in self.scenario.on_latest[0].stand_ins_on(self.device):
+                if each not in shared:
+                    yield structs.replace(each, name=f"{each.name}, on {LATEST}")
 
     def _store(self, record: Stored) -> Stored:
         if self._secrets.values:
@@ -263,6 +278,8 @@ class _Recorder:
             return software | structs.asdict(seen)
         if planned.is_only_timed:
             judgement = self.judge.timed_run(seen, config)
+        elif not self.scenario.is_comparable(planned.side):
+            judgement = self.judge.run_alone(seen, config)
         else:
             judgement = self.judge.run(seen, config, planned.side.name == BEFORE, planned.control)
         return {

@@ -82,7 +82,7 @@ def _runs_for_steadiness(scenario: Scenario, done: Sequence[Run], outputs: Outpu
         for repeat in range(scenario.config.repeats, _STEADY_RUNS):
             differing = [
                 side
-                for side in scenario.sides
+                for side in filter(scenario.is_comparable, scenario.sides)
                 if any(each.change == "differs" for each in changes_of(side, control, done, outputs))
             ]
             if not any(repeat == 1 or must_stay(scenario, side, control, done) for side in differing):
@@ -106,7 +106,8 @@ def _runs_for_memory(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planne
         return
     control = is_weighed_on_control(done)
     failed = {run.side for run in done if run.outcome != "pass"}
-    found = [(side, memory_of(side.name, done)) for side in scenario.sides[1:] if side.name not in failed]
+    others = filter(scenario.is_comparable, scenario.sides[1:])
+    found = [(side, memory_of(side.name, done)) for side in others if side.name not in failed]
     over = [side for side, memory in found if memory and memory_status(memory, limit)]
     first = _next_repeat(done, control)
     for repeat in range(first, first + _MORE_RUNS_FOR_MEMORY) if over else ():

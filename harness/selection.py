@@ -120,13 +120,18 @@ def _cells(request: Request, subject: str, catalog: Catalog, axes: Axes) -> Iter
     refuse_unused(request, (*timing, "max_slowdown", "max_memory"))
     request = ends.checked(request)
     if request.words or script_path(request).is_file() or script_path(request).suffix in (".py", ".sh"):
+        if request.as_latest:
+            raise InputError("--as-latest is for a bug of a catalog")
         return _cells_of_script(request, catalog, axes)
-    cells = resolve_sweep(catalog, catalog.bug(subject), axes, request)
+    bug = replace(catalog.bug(subject), as_latest=request.as_latest)
+    if bug.as_latest and not bug.document.get("latest"):
+        raise InputError(f"--as-latest: {subject} has no side `latest`")
+    cells = resolve_sweep(catalog, bug, axes, request)
     return (_with_script_options(cell, request) for cell in cells)
 
 
 def _with_chosen_sides(scenario: Scenario, request: RunRequest) -> Scenario:
-    latest = sides.latest_side(scenario.config, scenario.sides)
+    latest = sides.latest_side(scenario)
     if request.sides or request.fixes:
         chosen = sides.named_sides((*scenario.sides, *latest), request.sides)
     else:

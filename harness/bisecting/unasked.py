@@ -72,7 +72,8 @@ def _search(change: Change, session: Session, has_time: bool) -> None:
 def _request(change: Change, folder: ResultsFolder) -> BisectRequest:
     comparison = comparison_at(change.points[0].night.location)
     meaning, on_control = _meaning(change, comparison)
-    config = select_one(comparison.request).config
+    scenario = select_one(comparison.request)
+    config = scenario.config
     control = config.control if on_control and config.control else {}
     overrides = [each for each in comparison.request.overrides if not _NOT_FOR_A_SEARCH.match(each)]
     return BisectRequest(
@@ -82,6 +83,7 @@ def _request(change: Change, folder: ResultsFolder) -> BisectRequest:
             *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in control.items()),
         ),
         catalogs=comparison.request.catalogs,
+        as_latest=scenario.on_latest is not None,
         **meaning,
         **(_releases(change) if config.host_python else _environments(change, folder)),
     )

@@ -100,6 +100,7 @@ def check(
 @click.option("--memory", type=float, metavar="PERCENT", help="Bad has a peak this much higher than good.")
 @click.option("--differs", is_flag=True, help="Bad gives another output than good.")
 @click.option("--new-failure", is_flag=True, help="Bad fails as the bad end does, whatever the signature.")
+@click.option("--as-latest", is_flag=True, help="Run the bug with the keys of its `on_latest`.")
 @options.script
 @options.catalogs
 @options.results

@@ -55,9 +55,12 @@ def build(words: Sequence[str], as_json: bool, **asked: Any) -> int:
         builder = Builder(cache)
         for scenario in selected.scenarios:
             for side in scenario.sides:
+                config = scenario.config_of(side)
+                if config.skip and not scenario.config.skip:
+                    continue
                 row: dict[str, Any] = {"bug": scenario.bug, "side": side.name, "python": None, "error": None}
                 try:
-                    ready = builder.build(scenario.config, side, place(scenario.config, inventory).device)
+                    ready = builder.build(config, side, place(config, inventory).device)
                     row["python"] = str(ready.python.path)
                     row["overlays"] = [str(path) for path in (ready.patched, *ready.overlays) if path]
                 except SetupError as error:

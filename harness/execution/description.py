@@ -56,7 +56,7 @@ class Job:
     @property
     def script(self) -> Path | None:
         """Within the view, as a shell file may change to its own folder and write there."""
-        script = self.scenario.script
+        script = self.scenario.script_of(self.config)
         if script and self.view and script.resolve().is_relative_to(self.view.folder):
             return self.view.path / script.resolve().relative_to(self.view.folder)
         return script

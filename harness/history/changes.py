@@ -218,9 +218,10 @@ def _unjudged(series: Series, side: str, points: Sequence[Point]) -> Iterator[Ch
         streak = _streaks(points)[-1]
         release = streak[0].release or "the newest release"
         lasting = Status.COULD_NOT_TELL if len(streak) >= LASTS else Status.AS_EXPECTED
+        is_meant = side == BEFORE or (side == LATEST and not streak[-1].status)
         headline, status = {
             State.INCONCLUSIVE: ("could not tell", Status.COULD_NOT_TELL),
-            State.SKIPPED: ("skipped", Status.AS_EXPECTED if side == BEFORE else Status.COULD_NOT_TELL),
+            State.SKIPPED: ("skipped", Status.AS_EXPECTED if is_meant else Status.COULD_NOT_TELL),
             State.OUTDATED: (f"the script no longer fits the API of {release}", Status.AS_EXPECTED),
             State.NOT_INSTALLED: ("the newest release could not be installed", lasting),
         }[state]

@@ -186,6 +186,11 @@ def _hold_to_upstreams_fixes(all_series: Iterable[Series]) -> None:
                 buggy.add(point.release)
 
 
+def _is_left_out(side: SideResult) -> bool:
+    """By its config, and so on every night. A script that declines has a log."""
+    return side.name == LATEST and side.outcome == "skipped" and side.log is None
+
+
 class _SeriesBuilder:
     def __init__(self, results: Path) -> None:
         self._results = results
@@ -207,7 +212,7 @@ class _SeriesBuilder:
                 night=night,
                 state=State.PASSES if side.state is State.FIXED and had_the_bug else side.state,
                 expected=side.expected,
-                status=side.status,
+                status=Status.AS_EXPECTED if _is_left_out(side) else side.status,
                 follows_before=bool(before_failed)
                 and side.verdict in ("inconclusive", "unaffected", "not-reproduced"),
                 intermittent=0 < side.failures < side.runs,

@@ -108,6 +108,7 @@ class BisectRequest(ScriptRequest, frozen=True, kw_only=True, tag="bisect"):
     """Each in percent."""
     differs: bool = False
     new_failure: bool = False
+    as_latest: bool = False
 
     @property
     def meaning(self) -> list[str]:
@@ -122,6 +123,7 @@ class BisectRequest(ScriptRequest, frozen=True, kw_only=True, tag="bisect"):
         return self._script_command(
             "bisect",
             *self.meaning,
+            *(["--as-latest"] if self.as_latest else []),
             package=[self.package],
             bad=[self.bad],
             good=[self.good],

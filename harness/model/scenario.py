@@ -8,7 +8,7 @@ from typing import ClassVar
 from harness.model.config import Config, Packages
 from harness.model.envfile import EnvFile
 from harness.model.request import Request
-from harness.model.vocabulary import SideKind, Verdict
+from harness.model.vocabulary import LATEST, SideKind, Verdict
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,8 @@ class Scenario:
     """In a sweep, the values of the swept keys."""
     with_settings: dict[tuple[str, ...], tuple[Config, Config | None]] = field(default_factory=dict)
     """The config and the control under each side's `settings`."""
+    on_latest: tuple[Config, Config | None] | None = None
+    """Those of the side `latest`, if the bug has the key `on_latest`."""
     model_copies: dict[str, Path] = field(default_factory=dict)
     """On a worker: where its copy of each local source of a checkpoint lies."""
     users_variables: tuple[str, ...] = ()
@@ -152,7 +154,18 @@ class Scenario:
 
     def config_of(self, side: Side, on_control: bool = False) -> Config:
         config, control = self.with_settings[side.settings] if side.settings else (self.config, self.control)
+        if side.name == LATEST and self.on_latest:
+            config, control = self.on_latest
         return control if on_control and control else config
+
+    def script_of(self, config: Config) -> Path | None:
+        if self.script and config.script != self.config.script:
+            return self.folder / config.script.partition("::")[0]
+        return self.script
+
+    def is_comparable(self, side: Side) -> bool:
+        """A side that runs a program of its own is judged by its checks, and by nothing that `before` did."""
+        return side.name != LATEST or self.config_of(side).program == self.config.program
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ def describe(scenario: Scenario, placement: Placement) -> dict[str, Any]:
         "checks": config.checks,
         "control": config.control,
         "latest": config.latest,
+        "latest_skipped": scenario.on_latest and scenario.on_latest[0].skip,
         "device": placement.device,
         "gpus": placement.gpus,
         "skipped": placement.skip,
@@ -64,6 +65,7 @@ def print_scenario(shown: dict[str, Any]) -> None:
         *(("check", name) for name in shown["checks"]),
         *(("stand-in", f"{each.name}: {each.detail}") for each in shown["stand_ins"]),
         ("latest", " ".join(shown["latest"])),
+        ("on latest", shown["latest_skipped"] and f"skipped: {shown['latest_skipped']}"),
         ("here", f"skipped: {shown['skipped']}" if shown["skipped"] else f"runs on {shown['device']}"),
     ]
     for side in shown["sides"]:

@@ -44,7 +44,9 @@ def plan_timing(scenario: Scenario, done: Sequence[Run]) -> Iterator[Planned | R
     usual = [run for run in done if run.purpose != "growth"]
     timed = {run.side: run for run in usual if run.control == control and run.throughput}
     failed = {run.side for run in usual if run.outcome != "pass"} - {BEFORE}
-    sides = [side for side in scenario.sides if side.name in timed.keys() - failed]
+    sides = [
+        side for side in scenario.sides if side.name in timed.keys() - failed and scenario.is_comparable(side)
+    ]
     if BEFORE not in timed or len(sides) < 2 or config.repeats >= config.timing_runs:
         return
     if not scenario.timing_budget:

@@ -34,7 +34,7 @@ def trace_sides(runner: Runner, judged: Sequence[Run]) -> Traced:
     )
     if BEFORE not in ran:
         return found
-    others = [side for side in scenario.sides[1:] if side.name in ran]
+    others = [side for side in scenario.sides[1:] if side.name in ran and scenario.is_comparable(side)]
     _Tracing(runner, judged, False, found).compare(others)
     others = [side for side in others if side.name not in found.divergences]
     stops = any(

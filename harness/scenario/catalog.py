@@ -27,6 +27,8 @@ class Bug:
     document: dict[str, Any]
     starts_in: Path | None = None
     """Where its shell starts, if not in `folder`."""
+    as_latest: bool = False
+    """Whether to take it as its side `latest` runs it, with the keys of `on_latest`."""
 
 
 @dataclass(frozen=True)

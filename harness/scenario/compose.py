@@ -27,6 +27,11 @@ from harness.scenario.validation import typed
 
 _HYDRA_IN_USE = threading.Lock()
 _DUMMY_AS_FULL = {"dummy_as_full": True, "shrink": ["${model.path}"]}
+_NOT_IN_THE_BODY = ("defaults", "variants", "on_latest")
+_ON_LATEST = (
+    *("environment", "script", "command", "serve", "signature", "checks"),
+    *("stand_ins", "engine_on_cpu", "variables", "preload", "skip"),
+)
 _FOR_THE_SHELL = re.compile(r"(?<!\\)\$\{(?!\w+\.\w|seed\})")
 
 
@@ -49,6 +54,16 @@ def variants(bug: Bug) -> tuple[Variant, ...]:
     return typed(bug.document.get("variants", []), tuple[Variant, ...], "variants")
 
 
+def on_latest(bug: Bug) -> dict[str, Any]:
+    """The keys that differ for the side `latest`."""
+    keys = typed(bug.document.get("on_latest", {}), dict[str, Any], "on_latest")
+    for key in keys.keys() - set(_ON_LATEST):
+        raise InputError(f"on_latest: {unknown('key', key, _ON_LATEST)}")
+    if keys and not bug.document.get("latest"):
+        raise InputError("on_latest: name the packages to follow under `latest`")
+    return keys
+
+
 def has_full_set_up(bug: Bug) -> bool:
     """Whether it says how to run with the real checkpoint of its `model`."""
     return "model" in default_groups(bug) and any(each.when.get("scale") == "full" for each in variants(bug))
@@ -57,7 +72,7 @@ def has_full_set_up(bug: Bug) -> bool:
 def compose_config(catalog: Catalog, bug: Bug, values: Mapping[str, Any]) -> dict[str, Any]:
     """The bug's config as plain data. `values` holds overrides whose keys are known to exist."""
     groups = {group: values.get(group, option) for group, option in default_groups(bug).items()}
-    body = {key: value for key, value in bug.document.items() if key not in ("defaults", "variants")}
+    body = {key: value for key, value in bug.document.items() if key not in _NOT_IN_THE_BODY}
     body = _with_shell_variables(body)
     options = {group: _group_option(catalog, bug, group, option) for group, option in groups.items()}
     try:
@@ -78,6 +93,10 @@ def compose_config(catalog: Catalog, bug: Bug, values: Mapping[str, Any]) -> dic
             if any(variant.when.items() <= each.items() for each in states):
                 config = cast(DictConfig, OmegaConf.merge(config, _with_shell_variables(variant.set)))
         config = config.copy()
+        if bug.as_latest:
+            if "signature" in on_latest(bug):  # all keys of one must hold, so two cannot be merged
+                config.signature = None
+            config = cast(DictConfig, OmegaConf.merge(config, _with_shell_variables(on_latest(bug))))
         for key in values.keys() - groups.keys():
             is_parameter = key not in (*SETTINGS, "model.path") and not key.startswith(VARIABLES)
             path = f"params.{key}" if is_parameter else key

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,23 @@ from typing import Any
 from msgspec import structs
 
 from harness.errors import InputError, unknown
-from harness.model import GROUPS, SETTINGS, VARIABLES, CheckRequest, Config, Request, Scenario, Settings
+from harness.model import (
+    GROUPS,
+    LATEST,
+    SETTINGS,
+    VARIABLES,
+    CheckRequest,
+    Config,
+    Request,
+    Scenario,
+    Settings,
+)
 from harness.scenario.catalog import Bug, Catalog
 from harness.scenario.commands import code_in, named_paths
-from harness.scenario.compose import compose_config, default_groups, has_full_set_up, variants
+from harness.scenario.compose import compose_config, default_groups, has_full_set_up, on_latest, variants
 from harness.scenario.models import require_sources
 from harness.scenario.overrides import Override, parse_overrides
-from harness.scenario.sides import declared_sides, is_setting, repeatable
+from harness.scenario.sides import declared_sides, is_setting, repeatable, with_installed
 from harness.scenario.signatures import require_matchable
 from harness.scenario.validation import check_param, field_types, typed
 from harness.scenario.workloads import SCRIPTS, script_of, with_workload
@@ -89,10 +100,12 @@ def _resolve(
         with_settings = {
             words: _with_settings(catalog, bug, config, values, words) for words in filter(None, settings)
         }
+        latest = _on_latest(catalog, bug, config, values)
     folder = (bug.starts_in or bug.folder).resolve()
     require_sources(config, folder)
-    commands = [text for text in (config.command, config.serve) if text]
-    texts = [*commands, *([code_in(script)] if script else ())]
+    texts = _code_of(bug, config)
+    if latest and latest[0].program != config.program:
+        texts += _code_of(bug, latest[0])
     texts += map(code_in, named_paths(texts, folder) if config.uses_shell else ())
     if "model.path" in values and not config.uses_model_path:
         raise InputError("model.path: the tiny scale builds its own model; add scale=full")
@@ -122,6 +135,7 @@ def _resolve(
         exploring=explores(changed),
         cell={each.key: each.text for each in overrides if each.key in swept},
         with_settings=with_settings,
+        on_latest=latest,
         users_variables=tuple(os.environ),
     )
 
@@ -130,6 +144,33 @@ def _script(bug: Bug, config: Config) -> Path | None:
     if config.workload:
         return script_of(config.workload["name"], config.serve)
     return None if config.command else bug.folder / config.script.partition("::")[0]
+
+
+def _code_of(bug: Bug, config: Config) -> list[str]:
+    commands = [text for text in (config.command, config.serve) if text]
+    return [*commands, *([code_in(script)] if (script := _script(bug, config)) else ())]
+
+
+def _on_latest(
+    catalog: Catalog, bug: Bug, config: Config, values: Mapping[str, Any]
+) -> tuple[Config, Config | None] | None:
+    """The config and the control of the side `latest`, where they are not the bug's."""
+    if bug.as_latest or not (on_latest(bug) and config.latest):
+        return None
+    bug = replace(bug, as_latest=True)
+    try:
+        own = _config(catalog, bug, values)
+        if (own.uses_shell, bool(own.command)) != (config.uses_shell, bool(config.command)):
+            raise InputError("a script can take the place only of a script, and a command of a command")
+        if own.ailment != config.ailment or (own.ailment and own.program != config.program):
+            raise InputError("speed and memory can be compared only under the same signature and script")
+        if own.program != config.program and not own.checks and not own.command:
+            raise InputError("a script of its own is not held to what `before` did, so name its `checks`")
+        if (script := _script(bug, own)) and not script.is_file():
+            raise InputError(f'script: no file "{own.script}" in {bug.folder}')
+        return own, _control(catalog, bug, own, values) if own.control else None
+    except InputError as error:
+        raise InputError(f"on_latest: {error}") from error
 
 
 def _with_settings(
@@ -185,6 +226,10 @@ def _config(catalog: Catalog, bug: Bug, values: Mapping[str, Any]) -> Config:
         raise InputError(f"signature.check: {unknown('check', check, config.checks)}")
     if config.signature:
         require_matchable(config.signature)
+    if bug.as_latest:  # none of its locks and sides is for these packages
+        packages = structs.replace(with_installed(config.environment, config.latest), as_of=None)
+        locks = f"{config.locks}/{LATEST}"
+        config = structs.replace(config, environment=packages, locks=locks, needs_lock=False, sides={})
     return with_workload(config, catalog) if config.workload else config
 
 

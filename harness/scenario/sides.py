@@ -23,6 +23,7 @@ from harness.model import (
     Packages,
     Patch,
     Release,
+    Scenario,
     Side,
     Source,
     Url,
@@ -111,16 +112,18 @@ def declared_sides(config: Config, folder: Path) -> tuple[Side, ...]:
     return tuple(sides.values())
 
 
-def latest_side(config: Config, sides: Sequence[Side]) -> tuple[Side, ...]:
+def latest_side(scenario: Scenario) -> tuple[Side, ...]:
     """The newest releases, if the bug's script supports them. Once upstream has fixed it, they must pass."""
+    config, before = scenario.config, laid_over(scenario.sides[0])
     if not config.latest:
         return ()
     released = any(
         each.install and not each.patch and each.expect == "fixed" for each in config.sides.values()
     )
     side = replace(
-        laid_over(sides[0]),
+        before,
         name=LATEST,
+        packages=scenario.on_latest[0].environment if scenario.on_latest else before.packages,
         envfile=None,
         patches=(),
         expect="fixed" if released else None,

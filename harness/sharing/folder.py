@@ -121,6 +121,8 @@ def _jobs(subject: Subject) -> tuple[dict[str, Job], list[str]]:
     jobs, missing = {}, []
     for side in subject.scenario.sides:
         try:
+            if subject.configs[side.name].script != subject.scenario.config.script:
+                raise SetupError("it runs a script of its own")
             job = subject.job(side, devices)
             for pin in job.environment.resolved.lock.all_pins:
                 if (path := local_file(pin)) and path.suffix != ".whl":
@@ -181,7 +183,7 @@ def _plan(subject: Subject, name: str, job: Job, scrubber: Scrubber) -> dict[str
         "verdict": comparison.sides[name].state if comparison and not subject.has_changed else None,
         "python": job.environment.python.minor_version,
         "timeout": config.timeout,
-        "signature": msgspec.to_builtins(comparison.signature if comparison else config.signature) or {},
+        "signature": msgspec.to_builtins(config.signature or (comparison and comparison.signature)) or {},
         "checks": config.checks,
         "under_test": job.environment.modules_under_test,
         "removed": [file for file, (_, new) in _patched_files(job.environment).items() if not new],

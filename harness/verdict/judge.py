@@ -35,9 +35,13 @@ class Judge:
         seen = replace(seen, declined=set()) if config.workload else seen
         return with_failed(run, [check for mark in marks for check in shortfalls(mark, seen)])
 
+    def run_alone(self, seen: Observation, config: Config) -> Judgement:
+        """Of another program than `before` ran, so there is no mark to meet."""
+        return judge_run(seen, config, config.signature or self.signature)
+
     def timed_run(self, seen: Observation, config: Config) -> Judgement:
         """It need not make any check, or get as far as `before`. What it does show counts."""
-        return judge_run(seen, structs.replace(config, checks=()), config.signature or self.signature)
+        return self.run_alone(seen, structs.replace(config, checks=()))
 
     def _sets_the_mark(self, is_before: bool) -> bool:
         return is_before

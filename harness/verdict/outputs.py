@@ -30,7 +30,7 @@ def must_stay(scenario: Scenario, side: Side, on_control: bool, runs: Sequence[R
     """Whether the outputs of `before` count as right. The fix of a failure may change them."""
     before = [run for run in runs if (run.side, run.control) == (BEFORE, on_control)]
     is_right = on_control or side.expect == "unaffected" or scenario.config.ailment is not None
-    return is_right and all(run.outcome == "pass" for run in before)
+    return is_right and scenario.is_comparable(side) and all(run.outcome == "pass" for run in before)
 
 
 def _changes(before: Sequence[_Recorded], side: Sequence[_Recorded]) -> Iterator[OutputChange]:

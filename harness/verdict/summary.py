@@ -63,6 +63,8 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
         and not all(each.failed_gate for each in unaffected)
     ):
         yield f"{BEFORE} passes too; to ask whether a change is safe, add --expect unaffected"
+    if any(sides[each.name].is_right and not scenario.is_comparable(each) for each in scenario.sides):
+        yield f"{LATEST}: it runs a script of its own, so its speed and memory are not set against {BEFORE}"
     for side in sides.values():
         if side.outdated:
             yield f"{side.name}: the script no longer fits upstream's API, which says nothing of the bug"
@@ -204,7 +206,8 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
     before, runs = ([run for run in all_runs if run.side == name] for name in (BEFORE, side.name))
     by_side = runs_by_side(all_runs)
     main, control = _split(runs)
-    changed = {on_control: changes_of(side, on_control, all_runs, outputs) for on_control in (False, True)}
+    compared = all_runs if scenario.is_comparable(side) else runs
+    changed = {on_control: changes_of(side, on_control, compared, outputs) for on_control in (False, True)}
     symptoms = {
         name: found.symptom
         for name in (BEFORE, side.name)
@@ -224,8 +227,8 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
         )
         given, outdated = told or "inconclusive", told is None
         status = rules.side_status(given, side.expect, scenario.exploring and not side.insists)
-        speed = compare_speed(speed_pairs(side.name, [*before, *runs]))
-        is_right, config = given in ("fixed", "unaffected"), scenario.config
+        speed = compare_speed(speed_pairs(side.name, compared))
+        is_right, config = given in ("fixed", "unaffected") and scenario.is_comparable(side), scenario.config
         memory, is_too_large = memory_of(side.name, all_runs) if is_right or symptom else [], False
         if is_right and config.max_slowdown is not None:
             status = rules.worst([status, rules.speed_status(speed, config.max_slowdown)])
