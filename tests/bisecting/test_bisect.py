@@ -79,12 +79,14 @@ def test_commits_that_cannot_be_judged_leave_a_range(lab):
 
 
 def test_a_parent_that_cannot_be_judged_is_spoken_for_by_its_other_child(lab):
-    root, _, _, parent, bug = map(lab.commit, (toy.RIGHT, toy.RIGHT, toy.RIGHT, OTHER_FAILURE, toy.BUGGY))
+    root, parent, bug = map(lab.commit, (toy.RIGHT, OTHER_FAILURE, toy.BUGGY))
     lab.git("checkout", "--quiet", "-b", "side", parent)
-    lab.commit(toy.RIGHT)
+    for _ in range(3):  # so that the branch's tip is the only midpoint, and git tries it first
+        lab.commit(toy.RIGHT)
     lab.git("checkout", "--quiet", "main")
     lab.git("merge", "--strategy=ours", "--no-edit", "side")
-    lab.commit(toy.BUGGY)
+    for _ in range(2):
+        lab.commit(toy.BUGGY)
     assert ends(bisect(lab, "main", root, "--repo", "repo")) == (0, bug, parent)
 
 
