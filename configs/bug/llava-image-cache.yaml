@@ -90,6 +90,23 @@ stand_ins:
     detail: PyTorch attention for two Triton kernels, and vLLM's own PyTorch versions of three CUDA ones
     only_on: cpu
 
+latest: [sglang]
+on_latest:
+  script: latest.py
+  signature: {check: the cache tells images apart}
+  checks:
+    - answers match transformers
+    - a repeated image comes from the cache
+    - the cache tells images apart
+  environment:
+    no_deps: [sglang] # it declares a torch of its own and GPU kernels
+    requirements: [torch==2.8.0, torchvision==0.23.0, transformers, aiohttp, blake3, compressed-tensors, einops, fastapi,
+      gguf, ipython, meteorjson, msgspec, numpy, openai, orjson, partial-json-parser, pillow, prometheus-client, psutil, pybase64,
+      python-multipart, pyzmq, requests, scipy, sentencepiece, setproctitle, uvicorn, uvloop, xgrammar, xxhash, zstandard, jsonschema, distro, dill, openai-harmony, tiktoken, interegular, python-dateutil, nvidia-ml-py, protobuf]
+  preload: []
+  engine_on_cpu: true
+  stand_ins: []
+
 variants:
   # The report's own case meets none of the neighbouring bugs.
   - when: {call: generate, system_tokens: 34, question_tokens: 321, neighbours: false}
@@ -101,6 +118,7 @@ variants:
   - when: {scale: full}
     set:
       gpus: 1
+      latest: []
       cpu_only: null
       stand_ins:
         - name: checkpoint

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import torch
+from prompts import WORDS
 from reference import Llava
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import (
@@ -15,7 +16,6 @@ from transformers import (
     LlavaProcessor,
 )
 
-WORDS = ["yes", "no", "the", "a", "cat", "dog", "is", "on", "in", "red", "blue", "what", "where"]
 SIDE = 336
 
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from checkpoint import WORDS
 from PIL import Image
 
 from tiny.images import picture, png_bytes
+
+WORDS = ["yes", "no", "the", "a", "cat", "dog", "is", "on", "in", "red", "blue", "what", "where"]
 
 
 @dataclass(frozen=True)

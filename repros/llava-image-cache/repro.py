@@ -7,7 +7,7 @@ from functools import partial
 import checkpoint
 import keys
 from checks import GREEDY, Judge
-from prompts import Prompt, crowd, near_copies, pair, png, words
+from prompts import WORDS, Prompt, crowd, near_copies, pair, png, words
 from reference import Reference
 from server import Server
 
@@ -64,7 +64,7 @@ if CACHE:  # without it, this release ignores where scoring should start
 if COLLIDE and judge.all_right:
     # An image's id must not be that of a word.
     server.flush()
-    for word in checkpoint.WORDS:
+    for word in WORDS:
         server.generate(text=f"{short.system} {word}", sampling_params={"max_new_tokens": 0})
     for image in small[:3]:
         judge.generate("an image where a word was", replace(short, image=image))
