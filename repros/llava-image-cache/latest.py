@@ -1,4 +1,4 @@
-"""The report's requests to the newest SGLang, through its public `Engine`. Its internals are not looked at."""
+"""The report's requests to the newest SGLang, through its public `Engine` alone."""
 
 import io
 import math
