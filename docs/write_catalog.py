@@ -17,8 +17,8 @@ repro list --package transformers --symptom wrong
 repro run --all --backend vllm
 ```
 
-| Bug | What goes wrong | Symptom | Run as | Release | Fix |
-|---|---|---|---|---|---|
+| Bug | What goes wrong | Symptom | Run as | Release | Fix | `latest` |
+|---|---|---|---|---|---|---|
 {rows}"""
 
 
@@ -32,8 +32,15 @@ def row(scenario: Scenario) -> str:
         way_of_running(scenario),
         ", ".join(config.environment.under_test),
         "our patch" if fix.patch else ", ".join(fix.install),
+        followed(scenario),
     )
     return f"| {' | '.join(cells)} |".replace("==", " ")
+
+
+def followed(scenario: Scenario) -> str:
+    if scenario.on_latest and scenario.on_latest.config.skip:
+        return "skipped"
+    return ", ".join(scenario.config.latest) or "none"
 
 
 def way_of_running(scenario: Scenario) -> str:

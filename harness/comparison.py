@@ -240,7 +240,7 @@ class _Recorder:
     def _stand_ins_of_latest(self) -> Iterator[StandIn]:
         shared = self.scenario.config.stand_ins_on(self.device)
         if self.scenario.on_latest and isinstance(self.ready.get(LATEST), Environment):
-            for each in self.scenario.on_latest[0].stand_ins_on(self.device):
+            for each in self.scenario.on_latest.config.stand_ins_on(self.device):
                 if each not in shared:
                     yield structs.replace(each, name=f"{each.name}, on {LATEST}")
 

@@ -11,6 +11,7 @@ from harness import progress
 from harness.environment.bases import HostBase, base_for
 from harness.errors import InputError
 from harness.model import (
+    LATEST,
     BisectRequest,
     CheckRequest,
     Release,
@@ -145,6 +146,8 @@ def _with_chosen_sides(scenario: Scenario, request: RunRequest) -> Scenario:
     narrowed = structs.replace(
         scenario.request, bugs=(scenario.bug,), sides=names, latest=False, **unfiltered
     )
+    if scenario.on_latest and LATEST in names:
+        scenario = replace(scenario, code=f"{scenario.code}\n{scenario.on_latest.code}")
     return replace(scenario, sides=(*chosen, *fixes), request=narrowed)
 
 

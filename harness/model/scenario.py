@@ -104,6 +104,15 @@ class Side:
 
 
 @dataclass(frozen=True)
+class OnLatest:
+    """A bug under the keys of its `on_latest`."""
+
+    config: Config
+    control: Config | None
+    code: str
+
+
+@dataclass(frozen=True)
 class Scenario:
     bug: str
     config: Config
@@ -126,8 +135,7 @@ class Scenario:
     """In a sweep, the values of the swept keys."""
     with_settings: dict[tuple[str, ...], tuple[Config, Config | None]] = field(default_factory=dict)
     """The config and the control under each side's `settings`."""
-    on_latest: tuple[Config, Config | None] | None = None
-    """Those of the side `latest`, if the bug has the key `on_latest`."""
+    on_latest: OnLatest | None = None
     model_copies: dict[str, Path] = field(default_factory=dict)
     """On a worker: where its copy of each local source of a checkpoint lies."""
     users_variables: tuple[str, ...] = ()
@@ -155,7 +163,7 @@ class Scenario:
     def config_of(self, side: Side, on_control: bool = False) -> Config:
         config, control = self.with_settings[side.settings] if side.settings else (self.config, self.control)
         if side.name == LATEST and self.on_latest:
-            config, control = self.on_latest
+            config, control = self.on_latest.config, self.on_latest.control
         return control if on_control and control else config
 
     def script_of(self, config: Config) -> Path | None:

@@ -30,7 +30,7 @@ def describe(scenario: Scenario, placement: Placement) -> dict[str, Any]:
         "checks": config.checks,
         "control": config.control,
         "latest": config.latest,
-        "latest_skipped": scenario.on_latest and scenario.on_latest[0].skip,
+        "latest_skipped": scenario.on_latest and scenario.on_latest.config.skip,
         "device": placement.device,
         "gpus": placement.gpus,
         "skipped": placement.skip,

@@ -19,6 +19,7 @@ from harness.model import (
     VARIABLES,
     CheckRequest,
     Config,
+    OnLatest,
     Request,
     Scenario,
     Settings,
@@ -104,8 +105,6 @@ def _resolve(
     folder = (bug.starts_in or bug.folder).resolve()
     require_sources(config, folder)
     texts = _code_of(bug, config)
-    if latest and latest[0].program != config.program:
-        texts += _code_of(bug, latest[0])
     texts += map(code_in, named_paths(texts, folder) if config.uses_shell else ())
     if "model.path" in values and not config.uses_model_path:
         raise InputError("model.path: the tiny scale builds its own model; add scale=full")
@@ -151,10 +150,7 @@ def _code_of(bug: Bug, config: Config) -> list[str]:
     return [*commands, *([code_in(script)] if (script := _script(bug, config)) else ())]
 
 
-def _on_latest(
-    catalog: Catalog, bug: Bug, config: Config, values: Mapping[str, Any]
-) -> tuple[Config, Config | None] | None:
-    """The config and the control of the side `latest`, where they are not the bug's."""
+def _on_latest(catalog: Catalog, bug: Bug, config: Config, values: Mapping[str, Any]) -> OnLatest | None:
     if bug.as_latest or not (on_latest(bug) and config.latest):
         return None
     bug = replace(bug, as_latest=True)
@@ -168,7 +164,8 @@ def _on_latest(
             raise InputError("a script of its own is not held to what `before` did, so name its `checks`")
         if (script := _script(bug, own)) and not script.is_file():
             raise InputError(f'script: no file "{own.script}" in {bug.folder}')
-        return own, _control(catalog, bug, own, values) if own.control else None
+        control = _control(catalog, bug, own, values) if own.control else None
+        return OnLatest(own, control, "\n".join(_code_of(bug, own)))
     except InputError as error:
         raise InputError(f"on_latest: {error}") from error
 

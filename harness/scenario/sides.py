@@ -123,7 +123,7 @@ def latest_side(scenario: Scenario) -> tuple[Side, ...]:
     side = replace(
         before,
         name=LATEST,
-        packages=scenario.on_latest[0].environment if scenario.on_latest else before.packages,
+        packages=scenario.on_latest.config.environment if scenario.on_latest else before.packages,
         envfile=None,
         patches=(),
         expect="fixed" if released else None,

@@ -238,6 +238,11 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
     old, new = before[0].packages, runs[0].packages
     releases = [each.requirement for each in side.sources if isinstance(each, Release | Newest)]
     tested = set(map(package_name, (*side.packages.under_test, *releases)))
+    asked = set(map(package_name, side.packages.requirements))
+
+    def by_interest(name: str) -> tuple[object, ...]:
+        return name not in tested, not (name in old and name in new), name not in asked, name
+
     summary = _summary(main, _with_those_of_control(changed[False], changed[True]))
     weighed = control if control and is_weighed_on_control(all_runs) else main
     peaks = {of: int(median(each)) for of in MEMORY_KINDS if (each := peaks_of(weighed, of))}
@@ -263,7 +268,7 @@ def _side_result(scenario: Scenario, side: Side, all_runs: Sequence[Run], output
         seconds=round(sum(run.seconds or 0 for run in runs), 3),
         changed_packages={
             name: (old.get(name), new.get(name))
-            for name in sorted(old.keys() | new.keys(), key=lambda name: (name not in tested, name))
+            for name in sorted(old.keys() | new.keys(), key=by_interest)
             if old and new and old.get(name) != new.get(name)
         },
     )
