@@ -75,13 +75,23 @@ sides:
     patch: fix.patch
     expect: fixed
 
-stand_ins:
-  - name: checkpoint
-    detail: a seeded random two-layer Qwen2-VL with a byte-level tokenizer
+latest: [verl]
+on_latest:
+  signature: # the same prompt with the same settings still ends in an error, now one that verl raises
+    type: ValueError
+    message: 'Multimodal prompt produced \d+ tokens, exceeding'
+    file: verl/experimental/agent_loop/agent_loop.py
+  environment:
+    no_deps: []
+    requirements: [torch==2.8.0, torchvision==0.23.0, qwen-vl-utils, cachetools, fastapi, uvicorn]
+  preload: [torch, ray, datasets, tensordict, transformers.models.qwen2_vl.modeling_qwen2_vl]
+  stand_ins:
+    - name: rollout server
+      detail: keeps each request and answers with one token
 
 variants:
   # The report names no checkpoint or GPU count; the crash is in the dataset, before any GPU is used.
   - when: {scale: full}
-    set: {gpus: 1, stand_ins: [], params: {dtype: bfloat16}, timeout: 3600}
+    set: {gpus: 1, params: {dtype: bfloat16}, timeout: 3600}
   - when: {scale: dummy}
     set: {gpus: 0}

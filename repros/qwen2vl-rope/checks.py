@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import signature
 from itertools import accumulate, groupby, repeat
 from typing import Any
 
@@ -13,7 +14,9 @@ from PIL.Image import Image
 
 import repro_probe as probe
 from tiny.images import png_bytes
-from tiny.qwen2_vl import END, PAD, PIXELS_PER_TOKEN, START
+
+START, PAD, END = "<|vision_start|>", "<|image_pad|>", "<|vision_end|>"
+PIXELS_PER_TOKEN = 28
 
 GRIDS = "image tokens match their grids"
 KEPT = "the prompt loses only what does not fit"
@@ -54,8 +57,13 @@ def encode(processor: Any, text: str, images: list[Image]) -> Prompt:
         tokens = image.width * image.height // PIXELS_PER_TOKEN**2
         content = content.replace("<image>", START + PAD * tokens + END, 1)
     chat = [{"role": "user", "content": content}]
-    ids = processor.tokenizer.apply_chat_template(chat, add_generation_prompt=True)
+    ids = processor.tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
     return Prompt(text, [Picture(image, processor) for image in images], ids)
+
+
+def one_pad_each(ids: list[int], pad: int) -> list[int]:
+    """As a rollout engine takes a prompt: it repeats each image's token by itself."""
+    return [token for token, run in groupby(ids) for token in ([token] if token == pad else run)]
 
 
 class Judge:
@@ -97,13 +105,12 @@ class Judge:
         images = self._surviving_images(kept)
         if not report(KEPT, self._losses(batch, kept, images)) or images is None:
             return False
-        short = [token for token, run in groupby(kept) for token in ([token] if token == self.pad else run)]
         reference = {"input_ids": torch.tensor([kept])}
         for name in ("pixel_values", "image_grid_thw") if images else ():
             reference[name] = torch.cat([each.model_inputs[name] for each in images])
         results = [
             report(POSITIONS, self._positions(batch, reference)),
-            report(ROLLOUT, self._rollout(batch, short, images)),
+            report(ROLLOUT, self._rollout(batch, one_pad_each(kept, self.pad), images)),
             report(LOGITS, self._logits(batch, reference, thorough)),
         ]
         return all(results)
@@ -141,7 +148,9 @@ class Judge:
         return f"the {len(kept)} tokens that were kept leave out text or an image that fits"
 
     def _positions(self, batch: dict[str, Any], reference: Any) -> str | None:
-        expected, _ = self.model.get_rope_index(reference["input_ids"], reference.get("image_grid_thw"))
+        ids, grids = reference["input_ids"], reference.get("image_grid_thw")
+        owner = self.model if hasattr(self.model, "get_rope_index") else self.model.model
+        expected, _ = owner.get_rope_index(ids, image_grid_thw=grids, **self._token_types(ids))
         given = batch["position_ids"][0][..., batch["attention_mask"][0].bool()]
         # Text models take one row. A row with images may have one too, but then it is held to all three.
         if given.dim() != 1 and not (self.source.images and given.shape == expected[:, 0].shape):
@@ -178,10 +187,15 @@ class Judge:
             self.model(
                 **{name: value.to(probe.device) for name, value in each.items()}, use_cache=False
             ).logits
-            for each in (inputs, reference)
+            for each in (inputs, reference | self._token_types(reference["input_ids"]))
         )
         gap = float((given - expected).abs().max())
         return None if gap <= TOLERANCE[self.model.dtype] else f"they differ by up to {gap:.3g}"
+
+    def _token_types(self, ids: torch.Tensor) -> dict[str, torch.Tensor]:
+        """transformers 5 must be told which tokens are an image's."""
+        is_needed = "mm_token_type_ids" in signature(self.model.forward).parameters
+        return {"mm_token_type_ids": (ids == self.pad).int()} if is_needed else {}
 
     def _pieces(self, ids: list[int]) -> list[Piece]:
         letters = {self.start: "<", self.pad: "p", self.end: ">"}

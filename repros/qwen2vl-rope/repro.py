@@ -2,48 +2,46 @@
 
 import re
 import traceback
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
 import pandas as pd
 import torch
-from checks import Judge, Prompt, encode
-from torchdata.stateful_dataloader import StatefulDataLoader
+from checks import PIXELS_PER_TOKEN, Judge, Prompt, encode
 from transformers import Qwen2VLForConditionalGeneration, Qwen2VLProcessor
-from verl.utils.dataset.rl_dataset import RLHFDataset, collate_fn
 
 import repro_probe as probe
-from tiny import qwen2_vl
 from tiny.images import picture
 
-DTYPE = getattr(torch, probe.params["dtype"])
+Loader = import_module("in_agent_loop" if find_spec("verl.experimental") else "in_dataset").Loader
 
-if probe.params["scale"] == "full":
-    processor = Qwen2VLProcessor.from_pretrained(probe.params["model.path"])
-    model = Qwen2VLForConditionalGeneration.from_pretrained(probe.params["model.path"], torch_dtype=DTYPE)
-else:
-    processor = qwen2_vl.processor()
-    model = qwen2_vl.model(processor.tokenizer, probe.seed)
-model.to(probe.device, DTYPE)
+checkpoint = probe.model() if probe.params["scale"] == "full" else probe.model("qwen2_vl")
+# The published limit on pixels. That of a small checkpoint would shrink the report's image.
+processor = Qwen2VLProcessor.from_pretrained(checkpoint, max_pixels=16384 * PIXELS_PER_TOKEN**2)
+dtype = getattr(torch, probe.params["dtype"])
+model = Qwen2VLForConditionalGeneration.from_pretrained(checkpoint, torch_dtype=dtype).to(probe.device, dtype)
+loader = Loader(processor, model.config)
 
 
 def prompt(text: str, sizes: str) -> Prompt:
     """`sizes` gives each image's height and width in tokens, as in 84x60+18x20."""
     images = []
     for number, size in enumerate(filter(None, sizes.split("+"))):
-        height, width = (int(tokens) * qwen2_vl.PIXELS_PER_TOKEN for tokens in size.split("x"))
+        height, width = (int(tokens) * PIXELS_PER_TOKEN for tokens in size.split("x"))
         if not 512**2 <= height * width <= 2048**2:
             probe.skip(f"verl would resize an image of {size} tokens; give each 335 to 5349 tokens")
         images.append(picture(height, width, probe.seed + number))
     return encode(processor, text, images)
 
 
-def dataset(prompts: list[Prompt], limit: int, truncation: str) -> RLHFDataset:
+def dataset(prompts: list[Prompt], limit: int, truncation: str) -> Any:
     rows = pd.DataFrame({"prompt": [[{"role": "user", "content": each.text}] for each in prompts]})
     rows["extra_info"] = [{"index": index} for index in range(len(prompts))]
-    if multimodal := bool(prompts[0].images):
+    if has_images := bool(prompts[0].images):
         rows["images"] = [[{"bytes": image.png} for image in each.images] for each in prompts]
     rows.to_parquet("train.parquet")
-    options = {"max_prompt_length": limit, "truncation": truncation}
-    return RLHFDataset("train.parquet", processor.tokenizer, processor if multimodal else None, **options)
+    return loader.dataset("train.parquet", has_images, limit, truncation)
 
 
 def check(source: Prompt, limit: int, truncation: str, thorough: bool = False) -> bool:
@@ -52,9 +50,7 @@ def check(source: Prompt, limit: int, truncation: str, thorough: bool = False) -
     prompts = [source, SHORT] if source.images and len(SHORT.ids) <= limit else [source]
     try:
         rows = dataset(prompts, limit, truncation)
-        batches = list(
-            StatefulDataLoader(rows, batch_size=2, num_workers=int(thorough), collate_fn=collate_fn)
-        )
+        batches = loader.batches(rows, workers=int(thorough))
     except Exception as error:
         # A fix need not cover the other kinds of truncation, but it must not get them silently wrong.
         if truncation != TRUNCATION:
@@ -77,7 +73,7 @@ def is_refusal(error: Exception) -> bool:
 
 TRUNCATION, LIMIT, SIZES = (probe.params[name] for name in ("truncation", "max_prompt_length", "images"))
 SHORT = prompt("<image>?", "20x17")
-timed: list[RLHFDataset] = []  # that of the report's prompt, unless it was refused or cut wrongly
+timed: list[Any] = []  # that of the report's prompt, unless it was refused or cut wrongly
 
 reported = prompt("<image>" * len(SIZES.split("+")) + " What differs between these?", SIZES)
 if check(reported, LIMIT, TRUNCATION, thorough=True) and len(reported.ids) > LIMIT:
@@ -93,4 +89,4 @@ for spare in (-4, 4):
     check(text_only, len(text_only.ids) + spare, TRUNCATION)
 
 if timed:
-    probe.measure("samples/s", lambda: len([timed[0][0]]))
+    probe.measure("samples/s", lambda: len([loader.first_sample(timed[0])]))
