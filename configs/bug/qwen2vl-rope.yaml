@@ -37,6 +37,7 @@ preload:
   - transformers.models.qwen2_vl.image_processing_qwen2_vl
   - transformers.models.qwen2.tokenization_qwen2_fast
   - transformers.models.auto.modeling_auto
+  - transformers.models.auto.processing_auto
   - torchdata.stateful_dataloader
   - tensordict
   - ray
@@ -82,7 +83,7 @@ on_latest:
     message: 'Multimodal prompt produced \d+ tokens, exceeding'
     file: verl/experimental/agent_loop/agent_loop.py
   environment:
-    no_deps: []
+    no_deps: [] # verl now declares no engine, and it bounds transformers
     requirements: [torch==2.8.0, torchvision==0.23.0, qwen-vl-utils, cachetools, fastapi, uvicorn]
   preload: [torch, ray, datasets, tensordict, transformers.models.qwen2_vl.modeling_qwen2_vl]
   stand_ins:
@@ -90,6 +91,9 @@ on_latest:
       detail: keeps each request and answers with one token
 
 variants:
+  # Narrower than the builder's own Qwen2-VL, and with a faster rope, so that wrong positions move the logits.
+  - when: {scale: tiny}
+    set: {shrink: [Qwen/Qwen2-VL-7B-Instruct=narrow.json]}
   # The report names no checkpoint or GPU count; the crash is in the dataset, before any GPU is used.
   - when: {scale: full}
     set: {gpus: 1, params: {dtype: bfloat16}, timeout: 3600}

@@ -16,7 +16,7 @@ from tiny.images import picture
 
 Loader = import_module("in_agent_loop" if find_spec("verl.experimental") else "in_dataset").Loader
 
-checkpoint = probe.model() if probe.params["scale"] == "full" else probe.model("qwen2_vl")
+checkpoint = probe.params.get("model.path", "Qwen/Qwen2-VL-7B-Instruct")
 # The published limit on pixels. That of a small checkpoint would shrink the report's image.
 processor = Qwen2VLProcessor.from_pretrained(checkpoint, max_pixels=16384 * PIXELS_PER_TOKEN**2)
 dtype = getattr(torch, probe.params["dtype"])
