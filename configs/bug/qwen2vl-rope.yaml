@@ -78,13 +78,19 @@ sides:
 
 latest: [verl]
 on_latest:
-  signature: # the same prompt with the same settings still ends in an error, now one that verl raises
-    type: ValueError
-    message: 'Multimodal prompt produced \d+ tokens, exceeding'
-    file: verl/experimental/agent_loop/agent_loop.py
+  signature: # the report's prompt still ends in an error: verl's refusal, or without that the report's own
+    message: 'Multimodal prompt produced \d+ tokens, exceeding|shape mismatch: value tensor of shape \[3, \d+\]'
+    through: verl/experimental/agent_loop/agent_loop.py
   environment:
     no_deps: [] # verl now declares no engine, and it bounds transformers
-    requirements: [torch==2.8.0, torchvision==0.23.0, qwen-vl-utils, cachetools, fastapi, uvicorn]
+    requirements:
+      - torch==2.8.0
+      - torchvision==0.23.0
+      - datasets>=4 # unbounded, it can resolve to a release of 2021
+      - qwen-vl-utils
+      - cachetools
+      - fastapi
+      - uvicorn
   preload: [torch, ray, datasets, tensordict, transformers.models.qwen2_vl.modeling_qwen2_vl]
   stand_ins:
     - name: rollout server

@@ -17,8 +17,8 @@ PATCHES = sorted((Path(__file__).parent / "fixes/qwen2vl-rope/on-latest").glob("
 def test_patches_of_the_agent_loop_get_the_verdict_that_names_their_folder(tmp_path):
     """A patch applies to `before`, so this is a copy of the bug whose `before` is set up as `latest` is."""
     config = OmegaConf.load(BUILTIN / "configs/bug/qwen2vl-rope.yaml")
-    del config.latest, config.signature, config.environment.as_of
-    config.merge_with(config.pop("on_latest"), {"needs_lock": False})
+    del config.latest, config.signature
+    config.merge_with(config.pop("on_latest"), {"needs_lock": False, "environment": {"as_of": "2026-12-30"}})
     config.environment.under_test, config.sides = ["verl==0.9.1"], {}
     (tmp_path / "configs/bug").mkdir(parents=True)
     OmegaConf.save(config, tmp_path / "configs/bug/newer.yaml")
