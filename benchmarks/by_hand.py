@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.environment.build import Builder
 from harness.environment.cache import Cache
+from harness.execution.checkpoints import Checkpoints
 from harness.execution.description import Job, describe
 from harness.execution.placement import Devices
 from harness.execution.preloading import make_folders
@@ -26,7 +27,9 @@ def write_cell(cell: Scenario, scratch: Path) -> str:
         builder = Builder(cache)
         for planned in judging_runs(cell):
             config = cell.control if planned.control and cell.control else cell.config
-            job = Job(cell, config, builder.build(config, planned.side), Devices(cores=(0,)))
+            environment = builder.build(config, planned.side)
+            models = Checkpoints([environment], cell.folder, cache).paths(config.shrunk.values(), config)
+            job = Job(cell, config, environment, Devices(cores=(0,)), models=models)
             folder = Path(tempfile.mkdtemp(dir=scratch))
             make_folders(folder)
             describe(job, folder)

@@ -100,3 +100,13 @@ def test_an_edit_to_an_installed_file_reaches_no_later_run(lab, overlay):
     assert (result.status, "core.py" in result.err) == (0, True), result.err
     assert lab.run().verdicts == {"after": "fixed"}
     assert lab.repro("shell", "toy", "--", "pip", "install", "bolt").status == 127
+
+
+def test_the_model_builder_that_a_shell_starts_is_no_part_of_the_job(lab):
+    """If it were, it would stand in the job's models, and so start itself without end."""
+    lab.bug()
+    builder = "from repro_observer import events; print('observed:', bool(events.job_file))"
+    program = (
+        f"open('repro_models.py', 'w').write({builder!r}); import repro_probe; repro_probe.model('qwen2')"
+    )
+    assert "observed: False" in lab.repro("shell", "toy", "--", "python", "-c", program).out

@@ -65,7 +65,8 @@ def _fill(folder: str, source: str) -> None:
     built = events.job["checkpoints"].get(source) or (events.job["answers"] and _ask(source))
     if not built:  # in a shell or a shared folder, where no harness waits
         options = ["--scale", events.job["model_scale"], "--seed", str(events.job["seed"])]
-        variables = {name: value for name, value in os.environ.items() if name != "REPRO_JOB"}
+        # Without the variable the builder would rejoin this job, come here, and start itself without end.
+        variables = {**os.environ, "REPRO_JOB": ""}
         subprocess.run(
             [sys.executable, "-m", "repro_models", source, folder, *options], env=variables, check=True
         )
