@@ -81,16 +81,37 @@ sides:
     patch: fix.patch
     expect: fixed
 
+latest: [lm-eval, vllm]
+on_latest:
+  environment:
+    requirements: [accelerate, ray] # for hf-multimodal, and imported by vllm-vlm
+    no_deps: []
+  signature:
+    type: PromptUpdateMismatchError
+    message: Failed to apply prompt replacement for mm_items\['image'\]
+  preload:
+    - torch
+    - datasets
+    - transformers.models.qwen2_vl.modeling_qwen2_vl
+    - transformers.models.llava.modeling_llava
+    - evaluate
+    - sklearn.metrics
+    - vllm.entrypoints.llm
+  variables: {VLLM_ENABLE_V1_MULTIPROCESSING: "0"}
+
 engine_on_cpu: true
 stand_ins:
-  - name: checkpoint
-    detail: a seeded random two-layer Qwen2-VL, and a LLaVA for the models that already work
+  - name: weights
+    detail: each checkpoint attends more sharply than as built, and says only printable ASCII
   - name: data set
     detail: six questions with seeded pictures, as MMMU's subject Art
   - name: start-up
     detail: only MMMU's tasks are indexed, no machine report is made, and vLLM starts no process or TCP store
 
 variants:
+  - when: {scale: tiny}
+    set:
+      shrink: [Qwen/Qwen2-VL-7B-Instruct=qwen2_vl, llava-hf/llava-1.5-7b-hf=llava.json]
   - when: {scale: full}
     set:
       gpus: 2

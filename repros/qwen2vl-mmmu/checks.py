@@ -13,7 +13,8 @@ import datasets
 import torch
 from command import ANSWER_TOKENS
 from recording import Generation, Recording
-from transformers import AutoModelForVision2Seq, AutoProcessor
+from torch.nn.functional import pad
+from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import repro_probe as probe
 
@@ -50,7 +51,7 @@ class Judge:
         # Nothing more can be asked of the answer to another prompt.
         if not found or len(found) < len(cases):
             return False
-        model = AutoModelForVision2Seq.from_pretrained(self.params["model.path"], torch_dtype=torch.float32)
+        model = AutoModelForImageTextToText.from_pretrained(self.params["model.path"]).float()
         results = [self._check_answer(case, recording) for case in found]
         results += [self._check_output(case, model) for case in found[:_FORWARD_PASSES]]
         return all(results)
@@ -105,7 +106,9 @@ class Judge:
         inputs = self._encode(case.row, case.prompt)
         ids = torch.cat([inputs.input_ids, tokens[None, :-1]], dim=1)
         inputs.update(input_ids=ids, attention_mask=torch.ones_like(ids))
-        # In this release only generate() works out Qwen2-VL's positions: a bare forward pass counts 0, 1, 2.
+        if "mm_token_type_ids" in inputs:  # since transformers 5; text is 0
+            inputs["mm_token_type_ids"] = pad(inputs.mm_token_type_ids, (0, len(tokens) - 1))
+        # In transformers 4.46 only generate() works out Qwen2-VL's positions: a forward pass counts 0, 1, 2.
         if hasattr(model, "get_rope_index"):
             inputs["position_ids"], _ = model.get_rope_index(ids, inputs.image_grid_thw)
         expected = model(**inputs, use_cache=False).logits[0, -len(tokens) :].log_softmax(-1)

@@ -4,18 +4,19 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-import lm_eval.__main__
 import lm_eval.evaluator
 import lm_eval.tasks
 import torch
-import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from vllm import ModelRegistry
-from vllm.executor import cpu_executor, gpu_executor
+import vllm
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load, save_file
+from transformers import AutoTokenizer
 
 import repro_probe as probe
-from tiny import qwen2_vl
 from tiny.images import picture
+
+# The config's `shrink` puts small checkpoints under these names.
+QWEN2_VL, LLAVA = "Qwen/Qwen2-VL-7B-Instruct", "llava-hf/llava-1.5-7b-hf"
 
 # As in MMMU, images come anywhere, side by side, out of order, twice, and among the options.
 _QUESTIONS = [
@@ -28,71 +29,43 @@ _QUESTIONS = [
 ]
 # The first two are the same size, so only their pixels tell them apart.
 _IMAGE_SIZES = [(84, 112), (84, 112), (150, 60)]
-_HEAD_SIZE = 32  # the least that vLLM's attention takes
 
 
 def install() -> None:
     # Else a GPU rounds the patch embedding of a float32 model to ten bits.
     torch.backends.cudnn.allow_tf32 = False
+    _respell_image_token(QWEN2_VL)
+    _adjust_weights(QWEN2_VL)
+    _adjust_weights(LLAVA)
     _shorten_start_up()
     _write_mmmu()
 
 
-def qwen2_vl_checkpoint() -> str:
-    processor = qwen2_vl.processor(max_image_tokens=64)
-    # A fix may know the model by its name, so this is spelt as the real one is.
-    return _save("tiny-Qwen2-VL", processor, qwen2_vl.model(processor.tokenizer, probe.seed, _HEAD_SIZE))
+def _respell_image_token(model: str) -> None:
+    """Built by transformers 4.46, Qwen2-VL takes `<image>` for its image token, which would hide the bug."""
+    for name in ("tokenizer.json", "tokenizer_config.json", "chat_template.json"):
+        file = _folder(model) / name
+        if file.exists() and "<image>" in (text := file.read_text()):
+            file.write_text(text.replace("<|image_pad|>", "<|unused|>").replace("<image>", "<|image_pad|>"))
 
 
-def llava_checkpoint() -> str:
-    """A model whose placeholder is `<image>` itself, and whose vocabulary has none of Qwen2-VL's."""
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
-    core = Tokenizer(models.BPE(dict(zip(alphabet, range(256), strict=True)), merges=[]))
-    core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
-    tokenizer = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=core,
-        eos_token="</s>",
-        pad_token="<pad>",
-        additional_special_tokens=["<image>"],
-        model_input_names=["input_ids", "attention_mask"],
-        clean_up_tokenization_spaces=False,
-    )
-    processor = transformers.LlavaProcessor(
-        transformers.CLIPImageProcessor(size=28, crop_size=28),
-        tokenizer,
-        patch_size=14,
-        vision_feature_select_strategy="default",
-        chat_template="{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %}",
-    )
-    layer = {
-        "hidden_size": _HEAD_SIZE,
-        "intermediate_size": 64,
-        "num_attention_heads": 1,
-        "num_hidden_layers": 2,
-    }
-    text = {
-        "vocab_size": len(tokenizer),
-        "max_position_embeddings": 32768,
-        "eos_token_id": tokenizer.eos_token_id,
-    }
-    config = transformers.LlavaConfig(
-        transformers.CLIPVisionConfig(**layer, image_size=28, patch_size=14),
-        transformers.LlamaConfig(**layer, **text, initializer_range=0.2, architectures=["LlamaForCausalLM"]),
-        image_token_index=tokenizer.convert_tokens_to_ids("<image>"),
-        image_seq_length=4,
-    )
-    torch.manual_seed(probe.seed)
-    return _save("tiny-llava", processor, transformers.LlavaForConditionalGeneration(config))
+def _adjust_weights(model: str) -> None:
+    file = _folder(model) / "model.safetensors"
+    weights = load(file.read_bytes())
+    printable = AutoTokenizer.from_pretrained(model).encode(bytes(range(32, 127)).decode())
+    for name, weight in weights.items():
+        # Else it would say image tokens, and stray bytes that make different answers decode alike.
+        if name.endswith("lm_head.weight"):
+            weight[[token for token in range(len(weight)) if token not in printable]] = 0
+        # Else two images in the wrong order would move the answer by less than half precision does.
+        if name.endswith("q_proj.weight"):
+            weight *= 4
+    save_file(weights, file, {"format": "pt"})
 
 
-def _save(folder: str, processor: Any, model: Any) -> str:
-    # The model may only say printable ASCII: stray bytes would make different answers decode alike.
-    printable = processor.tokenizer.encode(bytes(range(32, 127)).decode())
-    head = model.get_output_embeddings().weight.data
-    head[[token for token in range(len(head)) if token not in printable]] = 0
-    processor.save_pretrained(folder)
-    model.save_pretrained(folder)
-    return folder
+def _folder(model: str) -> Path:
+    """The run's own copy."""
+    return Path(hf_hub_download(model, "config.json")).parent
 
 
 def _write_mmmu() -> None:
@@ -127,11 +100,14 @@ def _shorten_start_up() -> None:
         llava.LlavaForConditionalGeneration,
         llama.LlamaForCausalLM,
     ):
-        ModelRegistry.register_model(each.__name__, each)
-    # torch's TCP store listens on every interface, and a single process can do with a file.
-    for executor in (cpu_executor, gpu_executor):
-        executor.get_distributed_init_method = lambda *_: Path("store").resolve().as_uri()
-    mmmu = str(Path(lm_eval.tasks.__file__).with_name("mmmu"))
-    only_mmmu = lm_eval.tasks.TaskManager(include_path=mmmu, include_defaults=False)
-    lm_eval.__main__.TaskManager = lambda **_: only_mmmu
+        vllm.ModelRegistry.register_model(each.__name__, each)
+    # torch's TCP store listens on every interface. One process can do with a file, as in the newest vLLM.
+    if vllm.__version__.startswith("0.6."):
+        from vllm.executor import cpu_executor, gpu_executor
+
+        for executor in (cpu_executor, gpu_executor):
+            executor.get_distributed_init_method = lambda *_: Path("store").resolve().as_uri()
+    tasks, mmmu = lm_eval.tasks.TaskManager, str(Path(lm_eval.tasks.__file__).with_name("mmmu"))
+    index = tasks.__init__
+    tasks.__init__ = lambda manager, **_: index(manager, include_path=mmmu, include_defaults=False)
     lm_eval.evaluator.add_env_info = lambda _: None
