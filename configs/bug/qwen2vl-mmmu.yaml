@@ -111,7 +111,7 @@ stand_ins:
 variants:
   - when: {scale: tiny}
     set:
-      shrink: [Qwen/Qwen2-VL-7B-Instruct=qwen2_vl, llava-hf/llava-1.5-7b-hf=llava.json]
+      shrink: [Qwen/Qwen2-VL-7B-Instruct=qwen2_vl.json, llava-hf/llava-1.5-7b-hf=llava.json]
   - when: {scale: full}
     set:
       gpus: 2
