@@ -1,4 +1,4 @@
-"""The full-scale command of qwen2vl-mmmu, which needs two GPUs to run, is one that its releases accept."""
+"""qwen2vl-mmmu on the newest releases, and its full-scale command, which needs two GPUs to run."""
 
 import json
 import subprocess
@@ -58,3 +58,13 @@ def test_lm_eval_parses_the_full_scale_command_as_the_reports():
         "max_images": 2,
         "max_model_len": 8192,
     }
+
+
+@pytest.mark.fixes
+def test_the_newest_releases_get_a_verdict_and_pass_the_control(tmp_path):
+    result = repro("run", BUG, "--side", "latest", "timing_seconds=0", "--results", tmp_path)
+    (comparison,) = json.loads(result)["comparisons"]
+    _, latest = comparison["sides"]
+    assert latest["verdict"] in ("not-fixed", "fixed"), latest
+    assert latest["control"]["outcome"] == "pass", latest
+    assert latest["control"]["throughput"]
