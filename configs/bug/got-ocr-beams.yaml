@@ -49,6 +49,12 @@ variables:
   USE_HF: "1" # or ms-swift turns to ModelScope, where HF_HUB_OFFLINE does not hold
 preload: [torch, torchvision, transformers.models.qwen2.modeling_qwen2, peft, datasets]
 
+latest: [ms-swift]
+on_latest:
+  environment: # with the newest transformers, peft and datasets that it declares
+    no_deps: []
+    requirements: [torch==2.8.0, torchvision==0.23.0, verovio]
+
 sides:
   tiled:
     about: repeat the whole list of images, and forget old stop flags

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -101,5 +102,7 @@ def _with_adapter(base: Path, model: Any, random: bool) -> Checkpoint:
     get_peft_model(model, lora).save_pretrained(adapter, save_embedding_layers=False)
     kind = "got_ocr2_hf" if NATIVE else "got_ocr2"
     training = {"model": str(base), "model_type": kind, "template": kind, "train_type": "lora"}
+    # ms-swift 4 ignores the model type of an adapter that does not say which release trained it.
+    training["swift_version"] = version("ms-swift")
     (adapter / "args.json").write_text(json.dumps({**training, "use_chat_template": True}))
     return Checkpoint(base, adapter)

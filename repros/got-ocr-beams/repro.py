@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import checkpoints
 from checks import NATIVE, QUERIES, Case, Page, check, common_words, unseen_mistakes, with_stop_word
 from PIL import ImageDraw
-from swift.llm.infer.infer import SwiftInfer
+from swift.cli.infer import infer_main
 
 import repro_probe as probe
 from tiny.images import picture
@@ -29,9 +30,8 @@ def request(page: Page) -> dict[str, object]:
     return {"messages": [message], "images": [str(page.image)] if page.image else []}
 
 
-def swift_infer(case: Case) -> SwiftInfer:
-    """The report's command, in this process."""
-    folder = Path(tempfile.mkdtemp(dir=Path.cwd()))
+def arguments(case: Case, folder: Path) -> list[str]:
+    """Those of the report's `swift infer`, with its data set and results in `folder`."""
     (folder / "test.jsonl").write_text("".join(json.dumps(request(each)) + "\n" for each in case.pages))
     options = {
         "--adapters": case.checkpoint.adapter,
@@ -46,11 +46,15 @@ def swift_infer(case: Case) -> SwiftInfer:
         "--max_batch_size": case.batch,
     }
     words = [str(word) for option in options.items() for word in option]
-    return SwiftInfer(words + (["--stop_words", *case.stop_words] if case.stop_words else []))
+    return words + (["--stop_words", *case.stop_words] if case.stop_words else [])
 
 
 def run(name: str, case: Case) -> bool:
-    return check(name, case, [row["response"] for row in swift_infer(case).main()])
+    """`swift infer` starts a new Python only to call `infer_main`, which would import everything again."""
+    folder = Path(tempfile.mkdtemp(dir=Path.cwd()))
+    infer_main(arguments(case, folder))
+    with (folder / "results.jsonl").open() as results:
+        return check(name, case, [json.loads(line)["response"] for line in results])
 
 
 BEAMS, PAGES = probe.params["num_beams"], tuple(map(page, range(4)))
@@ -83,6 +87,7 @@ def check_cases() -> None:
 
 if not probe.is_only_timed:
     check_cases()
-command = swift_infer(batched)
+# The command's own class, wherever this release keeps it, so that loading the model is not timed.
+command = sys.modules[infer_main.__module__].SwiftInfer(arguments(batched, Path.cwd()))
 settings = command.args.get_request_config()
 probe.measure("tokens/s", lambda: command.infer([request(PAGES[0])], settings)[0].usage.completion_tokens)
