@@ -55,6 +55,27 @@ environment:
     - peft
     - trl==0.24.0
 
+latest: [vllm, ms-swift]
+on_latest:
+  environment: # with vLLM's own torch, and the newest transformers that both declare
+    no_deps: []
+    requirements: []
+  signature: # the sync no longer raises, but still casts the weights to FP8 without scales
+    check: projections compute with the trainer's weights
+  stand_ins:
+    - name: checkpoint
+      detail: a seeded random one-layer Qwen3-VL whose attention has the report's widths
+    - name: Megatron
+      detail: mocked, as is mcore-bridge, which exports seeded random weights; --cp_comm_type is parsed as a string
+    - name: engine
+      detail: vLLM's model and loader, without its scheduler and worker; sleep level 2 zeroes the parameters
+    - name: GPU
+      detail: a vLLM platform that keeps tensors on the CPU and poses as an H100 and an L40, without DeepGEMM and Marlin
+      only_on: cpu
+    - name: FP8 kernels
+      detail: the CUTLASS and Triton products and one quantiser, in plain torch
+      only_on: cpu
+
 sides:
   keep-loaders:
     about: keep the parameters that know how to load a shard
@@ -83,6 +104,7 @@ variants:
   - when: {scale: full}
     set:
       script: full.py
+      latest: [] # checked_trainer.py and full.py are written for ms-swift 3
       gpus: 4
       timeout: 7200
       preload: []

@@ -36,7 +36,10 @@ def config(width: int, heads: int, layers: int) -> Qwen3VLConfig:
         "deepstack_visual_indexes": [0],
     }
     return Qwen3VLConfig(
-        text, vision, architectures=[Qwen3VLForConditionalGeneration.__name__], tie_word_embeddings=True
+        text_config=text,
+        vision_config=vision,
+        architectures=[Qwen3VLForConditionalGeneration.__name__],
+        tie_word_embeddings=True,
     )
 
 

@@ -20,6 +20,8 @@ INPUTS_PER_BLOCK = 4
 
 FUSED = {"q_proj": ("qkv_proj", "q k v"), "gate_proj": ("gate_up_proj", "gate up")}
 FUSED_INTO_ANOTHER = ("k_proj", "v_proj", "up_proj")
+# The newest vLLM makes these anew after each load. They lie in host memory, which no CUDA graph reads.
+HOST_COPIES = ("_k_scale_cpu", "_v_scale_cpu")
 
 
 def checked_sync(trainer: Any, sync: Callable[[], None], case: str) -> Weights:
@@ -109,7 +111,7 @@ def _tensors(model: torch.nn.Module) -> Weights:
         f"{prefix}.{name}": value.detach()
         for prefix, module in model.named_modules()
         for name, value in {**vars(module), **module._parameters, **module._buffers}.items()
-        if isinstance(value, torch.Tensor)
+        if isinstance(value, torch.Tensor) and name not in HOST_COPIES
     }
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from repro_workloads.swift_names import is_release_3
+
 import repro_probe as probe
 
 DATASET = "train.jsonl"
@@ -61,8 +63,21 @@ _OPTIONS = {
     "train_iters": 2,
 }
 
+# What ms-swift 4 calls them. It tells a checkpoint's format by itself.
+_IN_RELEASE_4 = {
+    "ref_load": "ref_model",
+    "max_epochs": "num_train_epochs",
+    "num_workers": "dataloader_num_workers",
+    "log_interval": "logging_steps",
+    "eval_interval": "eval_steps",
+    "save_interval": "save_steps",
+}
+
 
 def options(model: str) -> list[str]:
     chosen = {name: probe.params[name] for name in ("fp8_recipe", "sleep_level")}
     everything = {"model": model, "ref_load": model, "seed": probe.seed, **chosen, **_OPTIONS}
+    if not is_release_3():
+        del everything["load_safetensors"]
+        everything = {_IN_RELEASE_4.get(name, name): value for name, value in everything.items()}
     return [word for name, value in everything.items() for word in (f"--{name}", str(value))]
