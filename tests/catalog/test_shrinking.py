@@ -72,8 +72,8 @@ def test_repro_model_writes_a_checkpoint_or_says_why_not(tmp_path):
 def test_a_bug_that_names_a_model_runs_at_dummy_scale(tmp_path):
     """The folder plays the published model, with its chat template and its limit on pixels."""
     write = (
-        "from tiny import qwen2_vl as q; p = q.processor(); "
-        f"[each.save_pretrained('{tmp_path}/real') for each in (p, q.model(p.tokenizer, 0))]"
+        "import shutil, huggingface_hub as hub; "
+        f"shutil.copytree(hub.snapshot_download('Qwen/Qwen2-VL-7B-Instruct'), '{tmp_path}/real')"
     )
     assert repro(tmp_path, "shell", "qwen2vl-rope", "--", "python", "-c", write).returncode == 0
     keys = ["scale=dummy", f"model.path={tmp_path}/real", "layers=1", "dtype=float32", "timing_seconds=0"]
