@@ -13,6 +13,7 @@ def job_variables(scratch, params, *import_paths):
         "device": "cpu",
         "gpus": 0,
         "python": None,
+        "shrunk": {},
         "events": str(scratch / "events"),
     }
     (scratch / "job").write_text(json.dumps(job))
