@@ -17,6 +17,8 @@ from harness.environment.uv_settings import applied_settings
 from harness.errors import SetupError
 from harness.text import decode, exact_bytes, exact_text
 
+# Now, and not in threads: one that asks sysconfig while another fills it gets None.
+_UV = find_uv_bin()
 # So that no download outlives a `kill -9`. Not a preexec_fn, in which Ctrl-C gives a traceback or is lost.
 _DYING_WITH_THE_HARNESS = """
 import ctypes, os, sys
@@ -50,7 +52,7 @@ def try_uv(*arguments: str | Path, stdin: str = "") -> Finished:
         tomli_w.dump(settings.config, config)
         config.flush()
         options = ("--color=never", "--no-progress", f"--config-file=/dev/fd/{config.fileno()}")
-        command = (sys.executable, "-IS", "-c", _DYING_WITH_THE_HARNESS, find_uv_bin(), *options, *arguments)
+        command = (sys.executable, "-IS", "-c", _DYING_WITH_THE_HARNESS, _UV, *options, *arguments)
         done = _run(command, stdin, others | settings.variables, files=(config.fileno(),))
     return Finished(["uv"], done.returncode, done.stdout, done.stderr)
 
