@@ -304,7 +304,8 @@ class _Recorder:
     def _software(self, side: Side, environment: Environment) -> str:
         """A setting is a part of it, unless `before` has the same value."""
         own, base = self.scenario.config_of(side), self.scenario.config
-        changed = [repr(each) for each in (own.parameters, own.variables)] if own != base else []
+        is_set = side.settings and own != base
+        changed = [repr(each) for each in (own.parameters, own.variables)] if is_set else []
         return digest(environment.digest, *changed) if changed else environment.digest
 
     def _common(self, config: Config) -> dict[str, Any]:

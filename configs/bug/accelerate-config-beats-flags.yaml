@@ -8,7 +8,11 @@ command: |
   grep -ix $compiler settings.txt
   grep -x $mode settings.txt
   grep -x True settings.txt
+  steps=${params.steps}
+  python steps.py --config_file deepspeed.yaml --gradient_accumulation_steps $steps train.py > steps.txt
+  grep -x $steps steps.txt
 params:
+  steps: 4
   compiler: eager
   mode: default
 allowed:
@@ -21,7 +25,9 @@ checks:
   - grep -ix $compiler settings.txt
   - grep -x $mode settings.txt
   - grep -x True settings.txt
+  - grep -x $steps steps.txt
 control:
+  steps: 1
   compiler: inductor
   mode: max-autotune
 
@@ -42,6 +48,6 @@ stand_ins:
   - name: program
     detail: printenv, which shows the settings that a training script would get
   - name: section
-    detail: dynamo_config for the report's deepspeed_config; one loop copies both
+    detail: the launch has dynamo_config; the report's deepspeed_config is read by the launcher's code, and not launched
 
 cpu_only: the launcher only reads its options

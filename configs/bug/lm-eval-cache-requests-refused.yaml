@@ -11,6 +11,8 @@ command: |
     grep -rlFf prompts.txt cache
   done
   test -z "$(find cache -type f -newer started)"
+  lm-eval run --model dummy --model_args model=dummy --include_path . --tasks lines --cache_requests refresh
+  test -n "$(find cache -type f -newer started)"
 
 signature:
   printed: "argument --cache_requests: invalid choice"

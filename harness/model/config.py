@@ -239,11 +239,6 @@ class Config(Settings, frozen=True):
         return bool(self.command or self.serve or self.is_shell_file)
 
     @property
-    def program(self) -> tuple[str | None, ...]:
-        """What a run of it starts."""
-        return self.script, self.command, self.serve
-
-    @property
     def model_scale(self) -> str:
         return self.scale.name if self.scale.name in ("dummy", "full") else "tiny"
 

@@ -172,8 +172,8 @@ class Scenario:
         return self.script
 
     def is_comparable(self, side: Side) -> bool:
-        """A side that runs a program of its own is judged by its checks, and by nothing that `before` did."""
-        return side.name != LATEST or self.config_of(side).program == self.config.program
+        """A side that runs a script of its own is judged by its checks, and by nothing that `before` did."""
+        return side.name != LATEST or self.config_of(side).script == self.config.script
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ _HYDRA_IN_USE = threading.Lock()
 _DUMMY_AS_FULL = {"dummy_as_full": True, "shrink": ["${model.path}"]}
 _NOT_IN_THE_BODY = ("defaults", "variants", "on_latest")
 _ON_LATEST = (
-    *("environment", "script", "command", "serve", "signature", "checks"),
+    *("environment", "script", "signature", "checks"),
     *("stand_ins", "engine_on_cpu", "variables", "preload", "skip"),
 )
 _FOR_THE_SHELL = re.compile(r"(?<!\\)\$\{(?!\w+\.\w|seed\})")
@@ -96,7 +96,7 @@ def compose_config(catalog: Catalog, bug: Bug, values: Mapping[str, Any]) -> dic
         if bug.as_latest:
             if "signature" in on_latest(bug):  # all keys of one must hold, so two cannot be merged
                 config.signature = None
-            config = cast(DictConfig, OmegaConf.merge(config, _with_shell_variables(on_latest(bug))))
+            config = cast(DictConfig, OmegaConf.merge(config, on_latest(bug)))
         for key in values.keys() - groups.keys():
             is_parameter = key not in (*SETTINGS, "model.path") and not key.startswith(VARIABLES)
             path = f"params.{key}" if is_parameter else key

@@ -156,11 +156,11 @@ def _on_latest(catalog: Catalog, bug: Bug, config: Config, values: Mapping[str, 
     bug = replace(bug, as_latest=True)
     try:
         own = _config(catalog, bug, values)
-        if (own.uses_shell, bool(own.command)) != (config.uses_shell, bool(config.command)):
-            raise InputError("a script can take the place only of a script, and a command of a command")
-        if own.ailment != config.ailment or (own.ailment and own.program != config.program):
+        if own.uses_shell != config.uses_shell:
+            raise InputError("a Python script and a shell file cannot take each other's place")
+        if own.ailment != config.ailment or (own.ailment and own.script != config.script):
             raise InputError("speed and memory can be compared only under the same signature and script")
-        if own.program != config.program and not own.checks and not own.command:
+        if own.script != config.script and not own.checks:
             raise InputError("a script of its own is not held to what `before` did, so name its `checks`")
         if (script := _script(bug, own)) and not script.is_file():
             raise InputError(f'script: no file "{own.script}" in {bug.folder}')

@@ -36,7 +36,7 @@ class Judge:
         return with_failed(run, [check for mark in marks for check in shortfalls(mark, seen)])
 
     def run_alone(self, seen: Observation, config: Config) -> Judgement:
-        """Of another program than `before` ran, so there is no mark to meet."""
+        """Of another script than `before` ran, so there is no mark to meet."""
         return judge_run(seen, config, config.signature or self.signature)
 
     def timed_run(self, seen: Observation, config: Config) -> Judgement:

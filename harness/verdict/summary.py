@@ -64,7 +64,10 @@ def notes(scenario: Scenario, sides: Sides, runs: Sequence[Run]) -> Iterator[str
     ):
         yield f"{BEFORE} passes too; to ask whether a change is safe, add --expect unaffected"
     if any(sides[each.name].is_right and not scenario.is_comparable(each) for each in scenario.sides):
-        yield f"{LATEST}: it runs a script of its own, so its speed and memory are not set against {BEFORE}"
+        yield (
+            f"{LATEST}: it runs a script of its own, which {BEFORE} does not show to catch the bug; "
+            f"nor are its speed and memory set against {BEFORE}"
+        )
     for side in sides.values():
         if side.outdated:
             yield f"{side.name}: the script no longer fits upstream's API, which says nothing of the bug"

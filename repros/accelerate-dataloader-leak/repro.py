@@ -4,6 +4,7 @@ from itertools import islice
 
 import torch
 from accelerate import Accelerator
+from accelerate.data_loader import prepare_data_loader
 from torch.utils.data import DataLoader
 
 import repro_probe as probe
@@ -16,6 +17,10 @@ accelerator = Accelerator(cpu=True, gradient_accumulation_steps=3)
 
 def read_and_drop() -> list[torch.Tensor]:
     batches = list(islice(accelerator.prepare(DataLoader(ROWS.clone())), STEPS))
+    dispatching = prepare_data_loader(
+        DataLoader(ROWS.clone()), accelerator.device, put_on_device=True, dispatch_batches=True
+    )
+    list(islice(dispatching, STEPS))
     accelerator.free_memory()
     return batches
 

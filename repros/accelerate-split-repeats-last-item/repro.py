@@ -29,6 +29,14 @@ def split() -> None:
         probe.check("no item goes to two ranks", len(set(items)) == len(items), detail)
         probe.check("the shares equal numpy's", shares == WANTED, detail)
 
+    if len(ITEMS) < RANKS:  # the fix must not lose what is left over where there are more
+        more = list(range(2 * RANKS + 1))
+        shares = shares_of(more, padding=False)
+        wanted = [share.tolist() for share in np.array_split(more, RANKS)]
+        probe.check(
+            "the shares equal numpy's", shares == wanted, f"{len(more)} items are split into {shares}"
+        )
+
     for inputs in (ITEMS, Dataset.from_dict({"item": ITEMS})):
         shares = shares_of(inputs, padding=True)
         padded = [share + ITEMS[-1:] * (len(WANTED[0]) - len(share)) for share in WANTED]

@@ -23,6 +23,7 @@ REUSE = "a repeated image comes from the cache"
 APART = "the cache tells images apart"
 GREEDY = {"max_new_tokens": 3, "temperature": 0, "ignore_eos": True}
 TOLERANCE = 1e-3
+ONLY = {"call": "generate", "neighbours": False, "id_bits": 30}
 SIDE = 28  # pixels, as in llava.json
 
 params, seed = probe.params, probe.seed
@@ -101,6 +102,9 @@ def text(tokens: int, seed: int) -> str:
 
 
 def main() -> None:
+    for name, value in ONLY.items():
+        if params[name] != value:
+            probe.skip(f"on the newest SGLang only {name}={value} is tried")
     judge, collide = Judge(), params["images"] == "colliding"
     modulus = math.lcm(judge.model.config.text_config.vocab_size, 2**20)
     images = pair(png(SIDE, SIDE, seed), png(SIDE, SIDE, seed + 1), modulus, collide)

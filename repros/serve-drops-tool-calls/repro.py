@@ -12,7 +12,8 @@ import repro_probe as probe
 NEW_TOKENS = 12
 TEMPLATE = (
     "{% for turn in messages %}{{ turn.role }} {{ turn.tool_call_id }}: {{ turn.content }}"
-    "{% for call in turn.tool_calls %}{{ call.id }}={{ call.function.name }} {% endfor %}|"
+    "{% for call in turn.tool_calls %}{{ call.id }}="
+    "{{ call.function.name }}{{ call.function.arguments }} {% endfor %}|"
     "{% endfor %}assistant : "
 )
 
@@ -26,7 +27,7 @@ if numbers := range(probe.params["calls"]):
     functions = [{"name": f"die{number}", "arguments": "{}"} for number in numbers]
     calls = [{"id": f"c{number}", "type": "function", "function": functions[number]} for number in numbers]
     chat.append({"role": "assistant", "content": "", "tool_calls": calls})
-    prompt += "assistant : " + "".join(f"c{number}=die{number} " for number in numbers) + "|"
+    prompt += "assistant : " + "".join(f"c{number}=die{number}{{}} " for number in numbers) + "|"
 for number in reversed(numbers):  # so that only its id tells which call a result answers
     chat.append({"role": "tool", "tool_call_id": f"c{number}", "content": str(number + 3)})
     prompt += f"tool c{number}: {number + 3}|"

@@ -40,6 +40,8 @@ def run(rank: int) -> None:
     probe.check(
         "the mask keeps the top entropies of all ranks", got.tolist() == WANTED[rank].tolist(), detail
     )
+    none = trainer.get_high_entropy_mask(entropies, mask * 0, QUANTILE)
+    probe.check("the mask keeps the top entropies of all ranks", not none.any(), "all ranks are padding")
 
 
 # A launcher would start each rank afresh. Forks share the imports, so the timeout can be short.

@@ -48,6 +48,17 @@ def test_a_script_of_its_own_must_report_the_checks(lab):
     assert latest(lab)["verdict"] == "regressed"
 
 
+def test_a_script_of_its_own_cannot_call_the_release_of_before_fixed(lab):
+    own = OWN_SCRIPT | {"environment": {"requirements": ["bolt==1.0"]}}
+    bug(
+        lab,
+        own,
+        latest_script="import repro_probe\nrepro_probe.check('mean is right', True)",
+        latest=["toy<2"],
+    )
+    assert latest(lab)["verdict"] == "inconclusive"
+
+
 def test_another_script_is_not_compared_with_before(lab):
     release(lab, "3.0", toy.RIGHT)
     work = "probe.record('who', {!r})\nprobe.measure('means/s', lambda: 1)\n"
@@ -104,7 +115,7 @@ def test_a_night_searches_with_the_script_that_broke(lab):
     [
         ({"on_latest": {"params": {"count": 1}}}, "on_latest: unknown key"),
         ({"on_latest": {"script": "gone.py"}}, 'on_latest: script: no file "gone.py"'),
-        ({"on_latest": {"command": "true"}}, "only of a script"),
+        ({"on_latest": {"script": "latest.sh"}}, "each other's place"),
         ({"on_latest": {"signature": {"leak": True}}}, "the same signature"),
         ({"on_latest": OWN_SCRIPT, "checks": None}, "name its `checks`"),
         ({"on_latest": OWN_SCRIPT, "latest": None}, "under `latest`"),
