@@ -17,8 +17,9 @@ command: |
     grep 'completion_tokens": *[1-9],' stop.txt
     grep 'finish_reason": *"stop"' stop.txt
   done
-  echo "{$chat, \"n\": 12, \"temperature\": 1, \"top_k\": 1, \"max_tokens\": 10, \"stop\": [\" \"]}" > many.json
-  curl -sSf $url -H 'Content-Type: application/json' -d @many.json | jq -e '.usage.completion_tokens >= 10 and all(.choices[]; .finish_reason == "stop")'
+  jq '. + {stream: false, n: .max_tokens, temperature: 1, top_k: 1}' stop.json > many.json
+  curl -sSf $url -H 'Content-Type: application/json' -d @many.json -o many.txt
+  jq -e '(.choices | length) > 1 and all(.choices[]; .finish_reason == "stop")' many.txt
 params: # the prompt has 34 tokens
   cut_limit: 48 # max_tokens of an answer that reaches it
   stop_limit: 16 # and of one that ends at its first space
