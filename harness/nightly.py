@@ -9,10 +9,12 @@ from harness.bisecting.unasked import search_for_culprits, wants_search
 from harness.dashboard.site import Site
 from harness.files import replace_file
 from harness.history.changes import find_changes
-from harness.history.news import News
+from harness.history.news import RECENT, News
 from harness.launching import compare_all
 from harness.model import BEFORE, Comparison, Nightly, Status
 from harness.report import ci, night_files
+from harness.report.webhook import Webhook
+from harness.results.folder import ResultsFolder
 from harness.results.reading import load_history
 from harness.scenario.launcher import Local
 from harness.selection import Selection
@@ -30,6 +32,17 @@ class NightResult:
     damaged: list[str]
     page: Path
     status: Status
+    trouble: str | None
+    folder: ResultsFolder
+
+
+def post_news(night: NightResult, results: Path, webhook: Webhook) -> None:
+    """Of the last week, so that what could not be posted on one night is posted on the next."""
+    history, now = load_history(results), datetime.now(UTC)
+    changes = webhook.untold(News.of(find_changes(history), now - RECENT), history.postings)
+    if changes or night.trouble:
+        for posting in webhook.post(night.headline, changes, now):
+            night.folder.append(posting)
 
 
 def run_night(
@@ -72,8 +85,9 @@ def run_night(
         replace_file(junit, night_files.junit(comparisons, news, selection.refused).encode())
         replace_file(markdown, night_files.markdown(comparisons, news, headline, problems).encode())
         overall = worst([status, *(change.status for change in news.open)])
+        page = site.write(history, changes)
         return NightResult(
-            comparisons, news, headline, history.damaged, site.write(history, changes), overall
+            comparisons, news, headline, history.damaged, page, overall, trouble, session.folder
         )
 
     night = report()  # first, so that a runner that is stopped during a search has it

@@ -4,22 +4,27 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import Path
 
 from msgspec import structs
 
 from harness import progress
 from harness.environment.bases import HostBase, base_for
+from harness.environment.lockfile import read_pins
 from harness.errors import InputError
 from harness.model import (
     LATEST,
     BisectRequest,
     CheckRequest,
+    Newest,
     Release,
     Request,
     RunRequest,
     Scenario,
     ScriptRequest,
+    Side,
     Signature,
+    package_name,
     require_requirements,
 )
 from harness.scenario import ends, sides
@@ -138,6 +143,10 @@ def _with_chosen_sides(scenario: Scenario, request: RunRequest) -> Scenario:
     else:
         chosen = (*scenario.sides, *latest) if request.latest else scenario.sides
     names = tuple(side.name for side in chosen)
+    if request.lock:
+        if LATEST not in names:
+            raise InputError(f"--lock is for the side {LATEST}; add --side {LATEST}")
+        chosen = tuple(_locked(side, Path(request.lock)) if side.name == LATEST else side for side in chosen)
     fixes = tuple(sides.sides_of_fixes(chosen[0], "fix", request.fixes, request.expect))
     for fix in fixes:
         if fix.name in names:
@@ -149,6 +158,15 @@ def _with_chosen_sides(scenario: Scenario, request: RunRequest) -> Scenario:
     if scenario.on_latest and LATEST in names:
         scenario = replace(scenario, code=f"{scenario.code}\n{scenario.on_latest.code}")
     return replace(scenario, sides=(*chosen, *fixes), request=narrowed)
+
+
+def _locked(latest: Side, path: Path) -> Side:
+    lock = read_pins(path)
+    followed = [each.requirement for each in latest.sources if isinstance(each, Newest)]
+    for name in set(map(package_name, followed)) - {pin.name for pin in lock.all_pins}:
+        raise InputError(f"--lock {path}: it has no {name}, so it is no lock of this side")
+    packages = sides.with_installed(latest.packages, followed)
+    return replace(latest, packages=packages, lock=lock.text, about=f"the packages of {path.name}")
 
 
 def _cells_of_script(

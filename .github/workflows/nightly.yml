@@ -41,6 +41,8 @@ jobs:
       - run: make setup
       - name: Run the catalog
         if: inputs.accept == ''
+        env:
+          REPRO_WEBHOOK: ${{ secrets.REPRO_WEBHOOK }}
         run: |
           nvidia-smi --list-gpus # or a lost driver would quietly move the night to the CPU
           .venv/bin/repro env prune --days 14

@@ -18,6 +18,7 @@ from harness.report.documents import show_json
 @click.option(
     "--fix", "fixes", multiple=True, metavar="FIX", help=f"Judge your own fix: {options.FIX_FORMS}."
 )
+@click.option("--lock", metavar="FILE", help="Give `--side latest` the packages that it had on some night.")
 @options.expect
 @options.trace
 @options.prove

@@ -74,10 +74,12 @@ def accept(ids: tuple[str, ...], note: str, results: Path) -> None:
         raise InputError("--note is empty; say why the change is accepted")
     stored = load_history(results)
     name_damaged(stored.damaged)
-    changes = {change.id: change for change in find_changes(stored) if change.status}
+    changes = {change.id: change for change in find_changes(stored)}
     for given in ids:
         if given.lower() not in changes:
-            raise InputError(f"{unknown('change', given, changes)}; `repro history` shows the ids")
+            raise InputError(f"no change in {results} has the id {given!r}; `repro history` shows the ids")
+        if not changes[given.lower()].can_be_accepted:
+            raise InputError(f"the change {given} fails no night, so there is nothing to accept")
     folder = ResultsFolder(results)
     for change in (changes[given.lower()] for given in ids):
         folder.append(change.acceptance(printable(note), datetime.now(UTC)))

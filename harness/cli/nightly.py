@@ -7,7 +7,8 @@ import click
 
 from harness.cli import options
 from harness.cli.history import name_damaged
-from harness.model import RunRequest
+from harness.errors import SetupError
+from harness.model import RunRequest, Status
 from harness.report.documents import show_json
 
 
@@ -21,6 +22,9 @@ from harness.report.documents import show_json
     metavar="N",
     help="The time for finding what broke or slowed `latest` [20].",
 )
+@click.option(
+    "--webhook", envvar="REPRO_WEBHOOK", metavar="URL", help="Post each change there, once [$REPRO_WEBHOOK]."
+)
 @options.filters
 @options.site
 @options.slowdown
@@ -31,6 +35,7 @@ def nightly(
     words: tuple[str, ...],
     no_latest: bool,
     search_minutes: float,
+    webhook: str | None,
     out: Path,
     slowdown: tuple[str, ...],
     memory: tuple[str, ...],
@@ -41,10 +46,13 @@ def nightly(
 
     Also writes the dashboard, by default with junit.xml and summary.md in it.
     """
-    from harness.nightly import run_night
+    from harness.nightly import post_news, run_night
     from harness.report import changes, console, terminal, timeline
+    from harness.report.webhook import Webhook
     from harness.selection import select
+    from harness.verdict.rules import worst
 
+    hook = Webhook(webhook.strip()) if webhook else None
     bugs, overrides = options.split_words((*words, *slowdown, *memory))
     selection = select(RunRequest(bugs=bugs, overrides=overrides, latest=not no_latest, **asked))
     files = outputs.junit or out / "junit.xml", outputs.markdown or out / "summary.md"
@@ -58,4 +66,10 @@ def nightly(
     else:
         timeline.print_news(night.news)
         console.show(f"{night.headline}; see {night.page}")
+    try:
+        if hook:
+            post_news(night, outputs.results, hook)
+    except SetupError as error:
+        click.echo(f"repro: {error}; the next night posts this news again", err=True)
+        return worst([night.status, Status.COULD_NOT_TELL])
     return night.status

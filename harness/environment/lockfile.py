@@ -97,11 +97,16 @@ def requirements_text(pins: Iterable[Pin]) -> str:
     return "".join(f"{pin.text}\n" for pin in sorted(pins, key=lambda pin: pin.name))
 
 
+def read_pins(path: Path) -> Lock:
+    lock = Lock(read_input(path))
+    _require_pins(path, lock)
+    return lock
+
+
 def read_lock(path: Path, packages: Packages, envfile: EnvFile | None = None) -> Lock:
     if not path.is_file():
         raise SetupError(f"{path}: no such lock; write it with `repro env lock ID`")
-    lock = Lock(read_input(path))
-    _require_pins(path, lock)
+    lock = read_pins(path)
     if lock.header("inputs") != _inputs(packages, envfile):
         raise SetupError(f"{path}: the config's packages have changed; update it with `repro env lock`")
     return lock

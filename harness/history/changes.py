@@ -10,12 +10,14 @@ from typing import Literal
 from harness.history.quantities import QUANTITIES, Quantity
 from harness.history.series import History, Point, Series
 from harness.history.shifts import LASTS, Shift, find_shifts
-from harness.model import BEFORE, LATEST, Acceptance, Search, State, Status
+from harness.model import BEFORE, LATEST, Acceptance, Outcome, Posting, Search, State, Status
 from harness.text import digest
 from harness.verdict.speed import figure
 
 SETTLED_AFTER = 7
 """A flaky side is steady again after this many nights without a flip."""
+
+_MISHAPS: dict[Outcome | None, str] = {"timeout": "timed out", "oom": "ran out of memory"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Change:
     """The last good night, or else the night before."""
     status: Status = Status.AS_EXPECTED
     """Anything else needs a person, unless it is accepted."""
+    may_recur: bool = False
+    """It is flaky and has not settled, so it can be accepted after a good night too."""
     accepted: Acceptance | None = None
     search: Search | None = None
     """The last that a night made for its culprit."""
@@ -79,6 +83,31 @@ class Change:
         return bool(self.status) and self.accepted is None
 
     @property
+    def can_be_accepted(self) -> bool:
+        return bool(self.status) or self.may_recur
+
+    @property
+    def failures(self) -> list[Point]:
+        """The nights that needed a person."""
+        return [point for point in self.points if point.status]
+
+    def is_meant_by(self, record: Acceptance | Posting) -> bool:
+        """Not by its id, as its first night may move when results are added."""
+        same = (record.series, record.side, record.state) == (self.series.id, self.side, self.state)
+        last = self.points[-1]
+        is_known = self.is_shift or last.failure in record.failures
+        return same and is_known and self.since <= record.during <= last.night.time
+
+    @property
+    def ways_of_failing(self) -> tuple[str, ...]:
+        return tuple(sorted({point.failure for point in self.points}))
+
+    @property
+    def during(self) -> datetime:
+        """A second shift may have begun unnoticed in the last nights. It is not meant with this one."""
+        return (self.noticed if self.is_shift else self.points[-1]).night.time
+
+    @property
     def packages(self) -> dict[str, tuple[str | None, str | None]]:
         old, new = self.baseline.software if self.baseline else {}, self.points[0].software
         names = sorted(old.keys() | new.keys()) if old and new else []
@@ -86,8 +115,6 @@ class Change:
         return {name: (old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)}
 
     def acceptance(self, note: str, now: datetime) -> Acceptance:
-        # A second shift may have begun unnoticed in the last nights. It is not accepted with this one.
-        during = self.noticed if self.is_shift else self.points[-1]
         return Acceptance(
             bug=self.series.bug,
             time=now,
@@ -95,8 +122,8 @@ class Change:
             series=self.series.id,
             side=self.side,
             state=self.state,
-            during=during.night.time,
-            failures=tuple(sorted({point.failure for point in self.points})),
+            during=self.during,
+            failures=self.ways_of_failing,
         )
 
 
@@ -128,13 +155,7 @@ def measured(points: Sequence[Point], quantity: Quantity) -> list[Point]:
 
 
 def _accepted(change: Change, acceptances: Sequence[Acceptance]) -> Acceptance | None:
-    last = change.points[-1]
-    for each in reversed(acceptances):
-        same = (each.series, each.side, each.state) == (change.series.id, change.side, change.state)
-        known = change.is_shift or last.failure in each.failures
-        if same and known and change.since <= each.during <= last.night.time:
-            return each
-    return None
+    return next(filter(change.is_meant_by, reversed(acceptances)), None)
 
 
 def _streaks(points: Sequence[Point]) -> list[list[Point]]:
@@ -150,8 +171,10 @@ def _verdicts(series: Series, side: str, points: Sequence[Point]) -> Iterator[Ch
         nights = [point for index in flips for point in streaks[index]]
         states = sorted({point.state for point in nights})
         headline = f"flaky: {len(flips)} flips between {' and '.join(states)}, with nothing changed"
-        status = Status(last[-1].status) if last is streaks[-1] and not settled else Status.AS_EXPECTED
-        yield Change(series, side, Flaky(tuple(states)), headline, nights, status=status)
+        goes_on = last is streaks[-1] and not settled
+        status = Status(last[-1].status) if goes_on else Status.AS_EXPECTED
+        may_recur = goes_on and any(point.status for point in nights)
+        yield Change(series, side, Flaky(tuple(states)), headline, nights, status=status, may_recur=may_recur)
     for index, streak in enumerate(streaks):
         earlier = [each[-1] for each in streaks[:index]]
         news = (_upstream_news if side == LATEST else _pinned_news)(streak, earlier)
@@ -220,7 +243,7 @@ def _unjudged(series: Series, side: str, points: Sequence[Point]) -> Iterator[Ch
         lasting = Status.COULD_NOT_TELL if len(streak) >= LASTS else Status.AS_EXPECTED
         is_meant = side == BEFORE or (side == LATEST and not streak[-1].status)
         headline, status = {
-            State.INCONCLUSIVE: ("could not tell", Status.COULD_NOT_TELL),
+            State.INCONCLUSIVE: (_MISHAPS.get(streak[-1].mishap, "could not tell"), Status.COULD_NOT_TELL),
             State.SKIPPED: ("skipped", Status.AS_EXPECTED if is_meant else Status.COULD_NOT_TELL),
             State.OUTDATED: (f"the script no longer fits the API of {release}", Status.AS_EXPECTED),
             State.NOT_INSTALLED: ("the newest release could not be installed", lasting),

@@ -14,6 +14,8 @@ class News:
     """The changes that are worth a reader's time, most urgent first."""
 
     open: list[Change]
+    flaky: list[Change]
+    """They passed last time."""
     recent: list[Change]
     unjudged: list[Change]
     accepted: list[Change]
@@ -23,7 +25,7 @@ class News:
     @classmethod
     def of(cls, changes: Sequence[Change], since: datetime) -> "News":
         """A side that has not run since then raises no alarm: someone may have tried it once."""
-        news = cls([], [], [], [], [])
+        news = cls([], [], [], [], [], [])
         for change in changes:
             if change.series.own_fix:
                 continue
@@ -32,8 +34,8 @@ class News:
                     news.abandoned.append(change)
             elif change.is_open:
                 news.open.append(change)
-            elif change.status:
-                news.accepted.append(change)
+            elif change.can_be_accepted:
+                (news.accepted if change.accepted else news.flaky).append(change)
             elif change.kind == "untold":
                 news.unjudged.append(change)
             elif change.noticed.night.time >= since:
@@ -51,6 +53,12 @@ class News:
 
     @property
     def sections(self) -> dict[str, list[Change]]:
-        titles = ("Needs a person", "Also changed", "Failed, and not run since", "Not judged", "Accepted")
-        lists = (self.open, self.recent, self.abandoned, self.unjudged, self.accepted)
-        return {title: changes for title, changes in zip(titles, lists, strict=True) if changes}
+        lists = {
+            "Needs a person": self.open,
+            "Flaky, and passed last time": self.flaky,
+            "Also changed": self.recent,
+            "Failed, and not run since": self.abandoned,
+            "Not judged": self.unjudged,
+            "Accepted": self.accepted,
+        }
+        return {title: changes for title, changes in lists.items() if changes}

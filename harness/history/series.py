@@ -2,18 +2,22 @@
 
 import json
 import math
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any
+
+from packaging.utils import canonicalize_name
 
 from harness.history.quantities import MIB, PEAKS, THROUGHPUT, Quantity
 from harness.model import (
     BEFORE,
     LATEST,
+    SAYS_NOTHING,
     Acceptance,
     AnyRecord,
     BisectRequest,
@@ -23,7 +27,10 @@ from harness.model import (
     Location,
     Memory,
     Nightly,
+    Outcome,
+    Posting,
     Run,
+    RunRequest,
     Search,
     SideResult,
     Speed,
@@ -60,6 +67,11 @@ class Level:
     work: tuple[object, ...]
     """Only levels of the same work, measured in the same way, can be compared."""
 
+    @property
+    def control(self) -> str:
+        """The parameters of the control, if it was measured on that."""
+        return str(self.work[0])
+
 
 @dataclass(frozen=True, slots=True)
 class Point:
@@ -84,6 +96,13 @@ class Point:
     under_test: tuple[str, ...]
     failure: str
     """Enough to tell one way of failing from another, and no more."""
+    mishap: Outcome | None
+    """The outcome that kept it from being judged."""
+    tested: str
+    """The names and versions of the packages under test."""
+    lock: str | None
+    control: str
+    """The parameters of its control, as JSON."""
 
 
 @dataclass
@@ -95,7 +114,7 @@ class Series:
     hardware: str
     env: str
     own_fix: bool
-    """Someone's `--fix` or `check`, which the catalog expects nothing of."""
+    """Someone's `--fix`, `--lock` or `check`, which the catalog expects nothing of."""
     results: Path
     """The folder that it was loaded from."""
     nights: list[Night] = field(default_factory=list)
@@ -104,6 +123,10 @@ class Series:
     @property
     def only_swept(self) -> bool:
         return all(night.swept for night in self.nights)
+
+    def on(self, night: Night) -> dict[str, Point]:
+        """What each side did then."""
+        return {side: each for side, points in self.sides.items() for each in points if each.night is night}
 
     def by_night(self) -> dict[Night, dict[str, Point]]:
         nights: dict[Night, dict[str, Point]] = {night: {} for night in self.nights}
@@ -119,7 +142,10 @@ class History:
     acceptances: list[Acceptance] = field(default_factory=list)
     searches: list[Search] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
+    postings: list[Posting] = field(default_factory=list)
     last_nightly: Nightly | None = None
+    nightly_days: set[date] = field(default_factory=set)
+    """In UTC."""
 
 
 def build_history(
@@ -136,11 +162,14 @@ def build_history(
     for record, location in records:
         if isinstance(record, Acceptance):
             history.acceptances.append(record)
+        elif isinstance(record, Posting):
+            history.postings.append(record)
         elif record.time > (until or soon):
             if record.time > soon:
                 ahead.add(location.file)
         elif isinstance(record, Nightly):
             history.last_nightly = max(record, history.last_nightly or record, key=lambda each: each.time)
+            history.nightly_days.add(record.time.astimezone(UTC).date())
         elif isinstance(record, Search):
             history.searches.append(record)
         elif isinstance(record, Run):
@@ -208,6 +237,7 @@ class _SeriesBuilder:
             release = _release(own[0]) if own and side.name == LATEST else ""
             buggy = (run for run in runs if run.reproduced or (run.side == BEFORE and before.symptom))
             had_the_bug = release and any(_release(run) == release for run in buggy)
+            endings = [each for each in (side, side.control) if each]
             point = Point(
                 night=night,
                 state=State.PASSES if side.state is State.FIXED and had_the_bug else side.state,
@@ -223,12 +253,18 @@ class _SeriesBuilder:
                 software=self._software_of(own[0]) if own else {},
                 release=release,
                 under_test=_followed(own[0]) if release else (),
-                failure=sys.intern("; ".join(each.way_of_failing for each in (side, side.control) if each)),
+                failure=sys.intern("; ".join(each.way_of_failing for each in endings)),
+                mishap=next((each.outcome for each in endings if each.outcome in SAYS_NOTHING), None),
+                tested=sys.intern(_tested(own[0], side)) if own else "",
+                lock=own[0].lock if own else None,
+                control=_work([run for run in own if run.control])[0],
             )
             series.sides.setdefault(side.name, []).append(point)
 
     def _series_of(self, comparison: Comparison) -> Series:
-        own_fix = isinstance(comparison.request, CheckRequest) or bool(comparison.request.fixes)
+        request = comparison.request
+        is_repeat = isinstance(request, RunRequest) and bool(request.lock)
+        own_fix = isinstance(request, CheckRequest) or bool(request.fixes) or is_repeat
         tried = [comparison.command, *(side.patches for side in comparison.sides.values())] if own_fix else []
         shared = (comparison.bug, comparison.params, comparison.device, comparison.hardware, comparison.env)
         # A sweep's cell may have the bug's own parameters, but is not held to what they must give.
@@ -280,6 +316,15 @@ def _work(runs: Sequence[Run]) -> tuple[str, tuple[str, ...]]:
     """The parameters of any control, and the sources of the checkpoints that the harness built."""
     params = json.dumps(runs[0].params, sort_keys=True) if runs and runs[0].control else ""
     return sys.intern(params), runs[0].models if runs else ()
+
+
+def _tested(run: Run, side: SideResult) -> str:
+    """Where the config names none, the first package in which the side differs from `before`."""
+    asked = run.config.get("environment", {}).get("under_test", ())
+    names = [canonicalize_name(re.split(r"[^\w.-]", each)[0]) for each in asked]
+    followed = _followed(run) if side.name == LATEST else ()
+    own = dict.fromkeys([*names, *followed] or list(side.changed_packages)[:1])
+    return ", ".join(f"{name} {run.packages[name]}" for name in own if name in run.packages)
 
 
 def _followed(run: Run) -> tuple[str, ...]:

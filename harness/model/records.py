@@ -342,7 +342,22 @@ class Search(Struct, frozen=True, kw_only=True, tag_field="kind", tag="search"):
     found: Bisection
 
 
-AnyRecord = Run | Comparison | Acceptance | Nightly | Search
+class Posting(Struct, frozen=True, kw_only=True, tag_field="kind", tag="posting"):
+    """A webhook has been told of a change, which is known again as an acceptance's is."""
+
+    format: int = FORMAT
+    time: Time
+    webhook: str
+    """A digest of its address, which is a secret."""
+    series: str
+    side: str
+    state: str
+    during: Time
+    failures: tuple[str, ...]
+    was_open: bool
+
+
+AnyRecord = Run | Comparison | Acceptance | Nightly | Search | Posting
 
 # msgspec asks these hooks only about `Sides`.
 ENCODER = msgspec.json.Encoder(enc_hook=lambda sides: list(sides.values()))

@@ -41,6 +41,8 @@ class RunRequest(_Request, frozen=True, kw_only=True, tag="run"):
     sides: tuple[str, ...] = ()
     latest: bool = False
     """Whether to add the side `latest` wherever a bug has it."""
+    lock: str | None = None
+    """A stored lock, whose packages `latest` gets in place of the newest."""
     builtin: bool = True
     """Whether every bug means the built-in ones too."""
     packages: tuple[str, ...] = ()
@@ -50,7 +52,7 @@ class RunRequest(_Request, frozen=True, kw_only=True, tag="run"):
 
     @property
     def command(self) -> str:
-        return self._command("run", *self.bugs, side=self.sides, fix=self.fixes)
+        return self._command("run", *self.bugs, side=self.sides, fix=self.fixes, lock=[self.lock])
 
 
 class ScriptRequest(_Request, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from harness.model import Acceptance, AnyRecord, Comparison, Positive, Run, require_requirements
+from harness.model import Acceptance, AnyRecord, Comparison, Positive, Posting, Run, require_requirements
 
 MAX_FORMAT = 100
 """A higher number is damage, and not the format of a later release."""
@@ -18,7 +18,7 @@ def require_plausible(record: AnyRecord) -> None:
     _require_time(record.time)
     if not 1 <= record.format <= MAX_FORMAT:
         raise ValueError("no format has its number")
-    if isinstance(record, Acceptance):
+    if isinstance(record, Acceptance | Posting):
         _require_time(record.during)
     elif isinstance(record, Comparison):
         _require_numbers(record, "cores")
@@ -32,11 +32,16 @@ def require_plausible(record: AnyRecord) -> None:
         require_requirements(config.latest or ())
 
 
+class _Environment(msgspec.Struct, frozen=True):
+    under_test: tuple[str, ...] = ()
+
+
 class _Config(msgspec.Struct):
     """The keys of a stored config that are read again."""
 
     latest: tuple[str, ...] | None = None
     repeats: int = 1
+    environment: _Environment = _Environment()
 
 
 def _require_time(time: datetime) -> None:

@@ -75,7 +75,10 @@ def test_a_run_of_one_side_hides_no_other(lab):
     write_night(lab.root / "results", 0, MASKED)
     write_night(lab.root / "results", 1, {"before": "reproduced"})
     assert heading(lab) == "✗ 1 change needs a person"
-    assert '<tr data-backend="none" data-device="cpu" data-verdict="reproduced masked">' in page(lab)
+    assert (
+        '<tr data-backend="none" data-device="cpu" data-verdict="reproduced masked" data-show="news person">'
+        in page(lab)
+    )
 
 
 def test_a_night_that_was_not_judged_gets_no_tick(lab):

@@ -53,7 +53,7 @@ FLAKY = "flaky: {} flips between fixed and masked, with nothing changed"
     [
         ("fff", []),
         ("f?f", []),
-        ("ff?", [("could not tell", True)]),
+        ("ff?", [("timed out", True)]),
         ("ffmm?m", [("fixed → masked", True)]),
         ("mm", [("masked, which is not what its config expects", True)]),
         ("ffmf", [(FLAKY.format(2), False)]),

@@ -3,7 +3,7 @@
 
 const COLOURS = ["#7d8590", "#2f81f7", "#db6d28", "#a371f7", "#2ea043"];
 const DASHES = [[2, 3], [], [9, 4], [9, 3, 2, 3], [4, 4]];
-const HEIGHT = 240;
+const HEIGHT = 200;
 const ink = () => getComputedStyle(document.body).color;
 const rounded = (value) => (value == null ? "-" : value.toLocaleString("en", { maximumSignificantDigits: 4 }));
 
@@ -29,6 +29,7 @@ function drawShifts(plot, shifts) {
 
 function draw(figure) {
   const { times, lines, shifts } = JSON.parse(figure.querySelector("script").textContent);
+  const box = figure.querySelector(".plot");
   const data = [times];
   const series = [{ label: "UTC" }];
   const bands = [];
@@ -50,20 +51,20 @@ function draw(figure) {
   const margin = times.length > 1 ? 0 : 3600;
   const plot = new uPlot(
     {
-      width: figure.clientWidth,
+      width: box.clientWidth,
       height: HEIGHT,
       tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
       scales: { x: { range: (_plot, min, max) => (margin ? [times[0] - margin, times[0] + margin] : [min, max]) } },
-      axes: [{ ...axis }, { ...axis, size: 64 }],
+      axes: [{ ...axis }, { ...axis, size: 52 }],
       legend: { markers: { dash: (_plot, index) => borderFor(series[index].dash) } },
       series,
       bands,
       hooks: { draw: [(drawn) => drawShifts(drawn, shifts)] },
     },
     data,
-    figure,
+    box,
   );
-  new ResizeObserver(() => plot.setSize({ width: figure.clientWidth, height: HEIGHT })).observe(figure);
+  new ResizeObserver(() => plot.setSize({ width: box.clientWidth, height: HEIGHT })).observe(box);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plot.redraw(false, true));
 }
 
