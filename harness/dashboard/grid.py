@@ -95,7 +95,8 @@ class Row:
     def by_day(self) -> dict[date, list[Mark]]:
         """Each day's worst, and then its newest."""
         days = defaultdict(list)
-        for mark in sorted(self.marks[::-1], key=lambda mark: list(MARKS).index(mark.kind)):
+        newest_first = reversed(self.marks)
+        for mark in sorted(newest_first, key=lambda mark: list(MARKS).index(mark.kind)):
             days[mark.night.time.date()].append(mark)
         return days
 

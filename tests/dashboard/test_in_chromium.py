@@ -117,7 +117,7 @@ def test_a_link_lands_on_an_old_change(page, lab):
 def test_charts_are_drawn_in_both_schemes(page, month, scheme, background):
     page.emulate_media(color_scheme=scheme)
     page.goto(month)
-    page.locator("tbody").get_by_text("slow").click()
+    page.locator("tbody").get_by_text("slow", exact=True).click()
     expect(page.locator("body")).to_have_css("background-color", background)
     drawn = page.locator(".chart:has(canvas) figcaption")
     expect(drawn).to_contain_text(["Throughput", "Peak host memory", "Speed relative to before"])

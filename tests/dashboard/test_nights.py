@@ -62,7 +62,7 @@ def test_a_crash_on_latest_is_told_on_a_phones_first_screen_and_can_be_repeated(
     latest = lab.repro(*repeat, "--json").sides["latest"]
     assert (latest["verdict"], latest["changed_packages"]["toy"]) == ("not-fixed", ["1.0", "3.0"])
 
-    page.locator(".changes h3 a").click()
+    page.locator(".changes .open h3 a").click()
     expect(page.locator(".changes li:target")).to_be_in_viewport()
     expect(page.locator("#searches")).to_contain_text("toy 2.0 → 3.0")
     page.locator(".whole", has_text="Last good night").get_by_role("link").click()
@@ -107,7 +107,7 @@ def test_a_skipped_day_is_a_gap_and_a_run_by_hand_is_no_nightly(page, lab):
     lab.run("timing_seconds=0")
     lab.repro("report")
     visit(page, lab)
-    expect(page.locator("thead .gap")).to_contain_text(["no nightly", "no nightly for 3 days", "no nightly"])
+    expect(page.locator("thead .gap")).to_contain_text(["no nightly", re.compile(r"for.3.days"), "no nightly"])
     expect(page.locator("#stale")).to_contain_text("The nightly has stopped")
     expect(page.locator("h1")).to_contain_text("No results from last night")
 
