@@ -37,6 +37,7 @@ preload:
   - transformers.models.qwen2_vl.image_processing_qwen2_vl
   - transformers.models.qwen2.tokenization_qwen2_fast
   - transformers.models.auto.modeling_auto
+  - transformers.models.auto.processing_auto
   - torchdata.stateful_dataloader
   - tensordict
   - ray
@@ -75,13 +76,32 @@ sides:
     patch: fix.patch
     expect: fixed
 
-stand_ins:
-  - name: checkpoint
-    detail: a seeded random two-layer Qwen2-VL with a byte-level tokenizer
+latest: [verl]
+on_latest:
+  signature: # the report's prompt still ends in an error: verl's refusal, or without that the report's own
+    message: 'Multimodal prompt produced \d+ tokens, exceeding|shape mismatch: value tensor of shape \[3, \d+\]'
+    through: verl/experimental/agent_loop/agent_loop.py
+  environment:
+    no_deps: [] # verl now declares no engine, and it bounds transformers
+    requirements:
+      - torch==2.8.0
+      - torchvision==0.23.0
+      - datasets>=4 # unbounded, it can resolve to a release of 2021
+      - qwen-vl-utils
+      - cachetools
+      - fastapi
+      - uvicorn
+  preload: [torch, ray, datasets, tensordict, transformers.models.qwen2_vl.modeling_qwen2_vl]
+  stand_ins:
+    - name: rollout server
+      detail: keeps each request and answers with one token
 
 variants:
+  # Narrower than the builder's own Qwen2-VL, and with a faster rope, so that wrong positions move the logits.
+  - when: {scale: tiny}
+    set: {shrink: [Qwen/Qwen2-VL-7B-Instruct=narrow.json]}
   # The report names no checkpoint or GPU count; the crash is in the dataset, before any GPU is used.
   - when: {scale: full}
-    set: {gpus: 1, stand_ins: [], params: {dtype: bfloat16}, timeout: 3600}
+    set: {gpus: 1, params: {dtype: bfloat16}, timeout: 3600}
   - when: {scale: dummy}
     set: {gpus: 0}
