@@ -188,7 +188,9 @@ def test_mistakes_are_refused_before_anything_runs(lab):
 def test_accept_needs_a_known_change_and_a_note(lab):
     write_night(lab.root / "results", 0, {"before": "reproduced", "after": "masked"})
     (change,) = lab.repro("history", "--json").json["changes"]
-    lab.repro("accept", "nothing", "--note", "x").assert_refused(change["id"])
+    mistyped = lab.repro("accept", change["id"][:-1], "--note", "x")
+    mistyped.assert_refused("repro history")
+    assert change["id"] not in mistyped.err  # the nearest id may be a real regression's
     lab.repro("accept", change["id"], "--note", " ").assert_refused("--note")
     lab.repro("history", "tyo").assert_refused("toy")
 
