@@ -48,6 +48,6 @@ def dashboard(scratch: Path) -> Iterator[Figure]:
     measured = f"{taken:.1f} s, {peak:.0f} MiB"
     what = f"the dashboard of {RECORDS:,} records ({stored:.0f} MB)"
     yield Figure(what, measured, "under 20 s and 1 GB", taken < 20 and peak < 950)
-    first_page = ("index.html", "assets/style.css", "assets/index.js")
+    first_page = ("index.html", "assets/style.css", "assets/page.js", "assets/filters.js")
     size = sum((scratch / "site" / name).stat().st_size for name in first_page) / 1e6
     yield Figure("its first page", f"{size:.2f} MB", "under 3 MB", size < 3)

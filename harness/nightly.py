@@ -39,9 +39,10 @@ class NightResult:
 def post_news(night: NightResult, results: Path, webhook: Webhook) -> None:
     """Of the last week, so that what could not be posted on one night is posted on the next."""
     history, now = load_history(results), datetime.now(UTC)
-    changes = webhook.untold(News.of(find_changes(history), now - RECENT), history.postings)
+    news = News.of(find_changes(history), now - RECENT)
+    changes = webhook.untold(news, history.postings)
     if changes or night.trouble:
-        for posting in webhook.post(night.headline, changes, now):
+        for posting in webhook.post(night.trouble or news.headline, changes, now):
             night.folder.append(posting)
 
 

@@ -11,7 +11,7 @@ from msgspec import structs
 from harness import progress
 from harness.environment.bases import HostBase, base_for
 from harness.environment.lockfile import read_pins
-from harness.errors import InputError
+from harness.errors import InputError, SetupError
 from harness.model import (
     LATEST,
     BisectRequest,
@@ -143,7 +143,7 @@ def _with_chosen_sides(scenario: Scenario, request: RunRequest) -> Scenario:
     else:
         chosen = (*scenario.sides, *latest) if request.latest else scenario.sides
     names = tuple(side.name for side in chosen)
-    if request.lock:
+    if request.lock is not None:
         if LATEST not in names:
             raise InputError(f"--lock is for the side {LATEST}; add --side {LATEST}")
         chosen = tuple(_locked(side, Path(request.lock)) if side.name == LATEST else side for side in chosen)
@@ -161,7 +161,10 @@ def _with_chosen_sides(scenario: Scenario, request: RunRequest) -> Scenario:
 
 
 def _locked(latest: Side, path: Path) -> Side:
-    lock = read_pins(path)
+    try:
+        lock = read_pins(path)
+    except SetupError as error:
+        raise InputError(f"--lock {str(error).partition('; ')[0]}") from error
     followed = [each.requirement for each in latest.sources if isinstance(each, Newest)]
     for name in set(map(package_name, followed)) - {pin.name for pin in lock.all_pins}:
         raise InputError(f"--lock {path}: it has no {name}, so it is no lock of this side")

@@ -79,7 +79,9 @@ def accept(ids: tuple[str, ...], note: str, results: Path) -> None:
         if given.lower() not in changes:
             raise InputError(f"no change in {results} has the id {given!r}; `repro history` shows the ids")
         if not changes[given.lower()].can_be_accepted:
-            raise InputError(f"the change {given} fails no night, so there is nothing to accept")
+            raise InputError(
+                f"the change {given} is over or never failed a night, so there is nothing to accept"
+            )
     folder = ResultsFolder(results)
     for change in (changes[given.lower()] for given in ids):
         folder.append(change.acceptance(printable(note), datetime.now(UTC)))

@@ -27,6 +27,12 @@ MEANINGS = {
 }
 
 
+def meaning(side: SideResult, comparison: Comparison) -> str:
+    if side.state is State.PASSES and comparison.exploring:
+        return "With these parameters the bug does not show."
+    return MEANINGS[side.state]
+
+
 def control_of(series: Series, parameters: str) -> str:
     """What the control changes. `parameters` are all of its own, as JSON."""
     own = json.loads(parameters or "{}")
@@ -48,13 +54,8 @@ def cost_in_speed(side: SideResult, comparison: Comparison) -> str:
     if side.speed and side.speed.interval:
         case = "the control" if side.timed is side.control else "the scenario"
         percent = f"{abs(side.speed.ratio - 1):.0%}"
-        headline = {
-            "slower": f"{percent} less throughput",
-            "faster": f"{percent} more throughput",
-            "same": "No difference",
-            "unknown": "Not known",
-        }[side.speed.change]
-        return f"{headline}: {wording.speed(side.speed)}, on {case}."
+        lead = {"slower": f"{percent} less throughput: ", "faster": f"{percent} more throughput: "}
+        return f"{lead.get(side.speed.change, '')}{wording.speed(side.speed)}, on {case}."
     if note := _note(side, comparison, "speed"):
         return f"Not known: {note}."
     if not side.timed.throughput:

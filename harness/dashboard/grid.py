@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from itertools import islice
 
 from harness.history.changes import Change
@@ -76,8 +76,8 @@ class Row:
     @classmethod
     def of(cls, series: Series, changes: Sequence[Change], nights: int) -> "Row":
         marks = [
-            Mark(night, _kind(points, [_mark_of(each) for each in changes if is_marked_on(each, night)]))
-            for night, points in list(series.by_night().items())[-nights:]
+            Mark(night, _kind(points, [_mark_of(each) for each in changes if _is_marked_on(each, night)]))
+            for night, points in list(series.by_night.items())[-nights:]
         ]
         return cls(
             series, marks, [each for each in changes if each.can_be_accepted or _is_intermittent(each)]
@@ -86,6 +86,9 @@ class Row:
     @property
     def needs_a_person(self) -> bool:
         return any(change.is_open for change in self.troubles)
+
+    def timeouts_since(self, time: datetime) -> int:
+        return sum(mark.kind == "timeout" and mark.night.time >= time for mark in self.marks)
 
     def sides_now(self) -> dict[str, Point]:
         """A run of some sides hides none of the others, but one that is no longer run drops out."""
@@ -101,16 +104,10 @@ class Row:
         return days
 
 
-def holds_on(change: Change, night: Night) -> bool:
-    """A slowdown that is not made up holds through later shifts."""
-    end = change.series.nights[-1] if change.is_shift and change.status else change.points[-1].night
-    return change.since <= night.time <= end.time
-
-
-def is_marked_on(change: Change, night: Night) -> bool:
+def _is_marked_on(change: Change, night: Night) -> bool:
     """A trouble marks each of its nights, and other news only its first."""
-    is_trouble = change.kind == "flaky" or (isinstance(change.what, Shift) and change.what.is_bad)
-    return holds_on(change, night) if is_trouble else change.points[0].night is night
+    is_trouble = change.kind == "flaky" or (change.is_shift and change.is_bad)
+    return change.holds_on(night) if is_trouble else change.points[0].night is night
 
 
 def tags(changes: Iterable[Change]) -> list[str]:

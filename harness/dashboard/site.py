@@ -5,7 +5,7 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -14,11 +14,12 @@ from harness.dashboard import explaining, grid
 from harness.dashboard.charts import charts
 from harness.dashboard.diffs import diffs
 from harness.dashboard.grid import Row
+from harness.dashboard.heading import absentees, heading
 from harness.dashboard.sweeps import sweeps
 from harness.errors import InputError
 from harness.files import replace_file
 from harness.history.changes import Change
-from harness.history.news import RECENT, News
+from harness.history.news import RECENT, STALE_AFTER, News
 from harness.history.series import History, Night, Series
 from harness.model import Location
 from harness.report import changes as change_words
@@ -28,11 +29,10 @@ from harness.results.reading import comparison_at, file_beside
 from harness.text import counted, digest, printable
 
 MAX_ROWS = 120
-MAX_CHANGES = 100
-"""In each list."""
+MAX_LISTED = 100
+"""Of changes, checks or damaged files, in each list."""
 MAX_SEARCHES = 5
 NIGHTS_WITH_PAGES = 30
-STALE_AFTER = timedelta(hours=26)
 
 _FOLDERS = ("assets", "bugs", "nights", "logs")
 _MARKER = ".mlrepro-dashboard"
@@ -71,10 +71,11 @@ class Site:
             counted=counted,
             diffs=diffs,
             link=self._link,
+            has_page=lambda night: night in self._linked,
             lock=self._lock,
             log=self._log,
             slug=_slug,
-            MAX_CHANGES=MAX_CHANGES,
+            MAX_LISTED=MAX_LISTED,
             STALE_AFTER=STALE_AFTER,
         )
 
@@ -84,6 +85,7 @@ class Site:
             (self._out / name).mkdir()
         shutil.copytree(Path(__file__).with_name("assets"), self._out / "assets", dirs_exist_ok=True)
         by_series, by_bug = defaultdict(list), defaultdict(list)
+        changes = [change for change in changes if not change.series.own_fix]
         for change in changes:
             by_series[change.series.id].append(change)
         for series in history.series:
@@ -91,7 +93,7 @@ class Site:
         whole = [series for series in history.series if not series.only_swept]
         shown = {each.id for each in sorted(whole, key=lambda each: each.nights[-1].time)[-MAX_ROWS:]}
         rows = [Row.of(each, by_series[each.id], 3 * grid.COLUMNS) for each in whole if each.id in shown]
-        rows.sort(key=lambda row: (not row.needs_a_person, not row.troubles))
+        rows.sort(key=lambda row: (row.series.own_fix, not row.needs_a_person, not row.troubles))
         self._linked = {mark.night: row.series for row in rows for mark in row.marks[-NIGHTS_WITH_PAGES:]}
 
         last = max((series.nights[-1].time for series in history.series), default=None)
@@ -103,10 +105,14 @@ class Site:
             columns=grid.columns(days, history.nightly_days, due),
             labels=grid.labels(rows),
         )
+        today = News.of(changes, last - RECENT) if last else None
         self._page(
             "index.html",
             "index.html",
-            today=last and News.of(changes, last - RECENT),
+            today=today,
+            heading=heading(history, today),
+            absent=absentees(history),
+            timeouts=sum(row.timeouts_since(last - RECENT) for row in rows) if last else 0,
             rows=rows,
             bugs=list(by_bug),
             left_out=len(whole) - len(rows),
@@ -114,7 +120,7 @@ class Site:
         )
         for bug, listed in by_bug.items():
             own = [row for row in rows if row.series.bug == bug]
-            own.sort(key=lambda row: row.marks[-1].night.time, reverse=True)
+            own.sort(key=lambda row: (not row.series.own_fix, row.marks[-1].night.time), reverse=True)
             newest = max((each.nights[-1] for each in listed), key=lambda night: night.time)
             self._page(
                 f"bugs/{_slug(bug)}.html",
@@ -140,7 +146,7 @@ class Site:
                 series=series,
                 earlier=earlier,
                 later=later,
-                holding=[each for each in changes if grid.holds_on(each, night)],
+                holding=[each for each in changes if each.holds_on(night)],
                 ahead=[each for each in changes if each.baseline and each.baseline.night is night],
             )
 

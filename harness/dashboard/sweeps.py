@@ -47,8 +47,8 @@ def _sweep(runs: Sequence[tuple[Night, Series]]) -> Sweep:
         keys = {side: f"{night.id} {side}" for side in cell.marks}
         entries |= {keys[side]: Entry(mark, night, series) for side, mark in cell.marks.items()}
         cells.append(replace(cell, marks=keys))
-    # Cells end in any order. Shorter first puts whole numbers in order too.
-    cells.sort(key=lambda cell: [(len(value), value) for value in cell.values.values()])
+    # Cells end in any order. Zeros in front put whole numbers in order too.
+    cells.sort(key=lambda cell: [each.zfill(20) if each.isdigit() else each for each in cell.values.values()])
     headers, rows = lay_out(cells)
     found = {labels: list(map(entries.get, keys)) for labels, keys in rows.items()}
     return Sweep(min(night.time for night, _ in runs), len(cells), headers, found)

@@ -8,7 +8,7 @@ from statistics import median
 from typing import Literal
 
 from harness.history.quantities import QUANTITIES, Quantity
-from harness.history.series import History, Point, Series
+from harness.history.series import History, Night, Point, Series
 from harness.history.shifts import LASTS, Shift, find_shifts
 from harness.model import BEFORE, LATEST, Acceptance, Outcome, Posting, Search, State, Status
 from harness.text import digest
@@ -44,6 +44,8 @@ class Change:
     """Anything else needs a person, unless it is accepted."""
     may_recur: bool = False
     """It is flaky and has not settled, so it can be accepted after a good night too."""
+    until: Night | None = None
+    """Of a shift for the worse: the last night before it was made up, which may follow later shifts."""
     accepted: Acceptance | None = None
     search: Search | None = None
     """The last that a night made for its culprit."""
@@ -81,6 +83,14 @@ class Change:
     @property
     def is_open(self) -> bool:
         return bool(self.status) and self.accepted is None
+
+    @property
+    def is_bad(self) -> bool:
+        """Whether it is for the worse, even if it is over."""
+        return self.what.is_bad if isinstance(self.what, Shift) else bool(self.failures)
+
+    def holds_on(self, night: Night) -> bool:
+        return self.since <= night.time <= (self.until or self.points[-1].night).time
 
     @property
     def can_be_accepted(self) -> bool:
@@ -168,7 +178,7 @@ def _verdicts(series: Series, side: str, points: Sequence[Point]) -> Iterator[Ch
         last = streaks[flips[-1]]
         settled = len(last) >= SETTLED_AFTER
         explained.update(flips[: -1 if settled else None])
-        nights = [point for index in flips for point in streaks[index]]
+        nights = [point for index in flips for point in streaks[index][:SETTLED_AFTER]]
         states = sorted({point.state for point in nights})
         headline = f"flaky: {len(flips)} flips between {' and '.join(states)}, with nothing changed"
         goes_on = last is streaks[-1] and not settled
@@ -263,4 +273,11 @@ def _shifts(series: Series, side: str, quantity: Quantity) -> Iterator[Change]:
         holds = shift.is_bad and shift.is_worse_at(now)
         headline = f"{shift.size}: {figure(shift.old)} → {figure(shift.new)} {levels[0].unit}"
         nights, status = points[shift.start : shift.end], Status.UNEXPECTED if holds else Status.AS_EXPECTED
-        yield Change(series, side, shift, headline, nights, points[shift.start - 1], status)
+        made_up = (
+            each.start for each in shifts if each.start > shift.start and not shift.is_worse_at(each.new)
+        )
+        until = series.nights[-1] if holds else points[next(made_up, 0) - 1].night
+        baseline = points[shift.start - 1]
+        yield Change(
+            series, side, shift, headline, nights, baseline, status, until=until if shift.is_bad else None
+        )

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from harness.history.changes import Change
 
 RECENT = timedelta(days=7)
+STALE_AFTER = timedelta(hours=26)
 
 
 @dataclass(frozen=True)

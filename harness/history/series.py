@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +118,8 @@ class Series:
     """Someone's `--fix`, `--lock` or `check`, which the catalog expects nothing of."""
     results: Path
     """The folder that it was loaded from."""
+    is_repeat: bool = False
+    """Of an earlier night, with `--lock`."""
     nights: list[Night] = field(default_factory=list)
     sides: dict[str, list[Point]] = field(default_factory=dict)
 
@@ -124,11 +127,9 @@ class Series:
     def only_swept(self) -> bool:
         return all(night.swept for night in self.nights)
 
-    def on(self, night: Night) -> dict[str, Point]:
-        """What each side did then."""
-        return {side: each for side, points in self.sides.items() for each in points if each.night is night}
-
+    @cached_property
     def by_night(self) -> dict[Night, dict[str, Point]]:
+        """Only once the history is built."""
         nights: dict[Night, dict[str, Point]] = {night: {} for night in self.nights}
         for side, points in self.sides.items():
             for point in points:
@@ -146,6 +147,8 @@ class History:
     last_nightly: Nightly | None = None
     nightly_days: set[date] = field(default_factory=set)
     """In UTC."""
+    nightly_files: set[Path] = field(default_factory=set)
+    """The records that a nightly wrote."""
 
 
 def build_history(
@@ -170,6 +173,7 @@ def build_history(
         elif isinstance(record, Nightly):
             history.last_nightly = max(record, history.last_nightly or record, key=lambda each: each.time)
             history.nightly_days.add(record.time.astimezone(UTC).date())
+            history.nightly_files.add(location.file)
         elif isinstance(record, Search):
             history.searches.append(record)
         elif isinstance(record, Run):
@@ -201,7 +205,8 @@ def _hold_to_upstreams_fixes(all_series: Iterable[Series]) -> None:
     alike: defaultdict[str, list[tuple[list[Point], int]]] = defaultdict(list)
     for series in all_series:
         points = series.sides.get(LATEST, [])
-        key = json.dumps([series.bug, series.params, series.device, series.env], sort_keys=True)
+        trial = series.own_fix and series.id  # it teaches the nightly nothing
+        key = json.dumps([series.bug, series.params, series.device, series.env, trial], sort_keys=True)
         alike[key] += [(points, index) for index in range(len(points))]
     for places in alike.values():
         held, buggy = dict(statuses), set[str]()
@@ -270,7 +275,7 @@ class _SeriesBuilder:
         # A sweep's cell may have the bug's own parameters, but is not held to what they must give.
         key = json.dumps([*shared, tried, comparison.exploring], sort_keys=True)
         if key not in self.series:
-            self.series[key] = Series(digest(key)[:12], *shared, own_fix, self._results)
+            self.series[key] = Series(digest(key)[:12], *shared, own_fix, self._results, is_repeat)
         return self.series[key]
 
     def _software_of(self, run: Run) -> dict[str, str]:

@@ -14,7 +14,7 @@ from harness.text import printable
 
 
 def where(series: Series) -> str:
-    own_fix = "own fix" if series.own_fix else ""
+    own_fix = "repeat" if series.is_repeat else "own fix" if series.own_fix else ""
     parts = (series.hardware, wording.pairs(series.params), wording.ENVS.get(series.env), own_fix)
     return printable(" · ".join(filter(None, parts)))
 
@@ -66,7 +66,7 @@ def accept_command(change: Change) -> str:
 
 def repeat_command(series: Series, night: Night, side: str | None = None) -> str:
     """On that night's device, and with the packages that `latest` had. The other sides have their locks."""
-    comparison, latest = comparison_at(night.location), series.on(night).get(LATEST)
+    comparison, latest = comparison_at(night.location), series.by_night[night].get(LATEST)
     others = (each for each in comparison.request.overrides if not each.startswith("device="))
     request = structs.replace(comparison.request, overrides=(*others, f"device={comparison.device}"))
     if isinstance(request, RunRequest):

@@ -56,7 +56,8 @@ class Webhook:
     def post(self, headline: str, changes: Sequence[Change], now: datetime) -> list[Posting]:
         lines = [f"mlrepro: {headline}"]
         for change in changes:
-            lines += ["", printable(f"{change.series.bug} {change.side}: {change.headline}")]
+            title = f"{change.series.bug} {change.side}: {change.headline} ({change.series.hardware})"
+            lines += ["", printable(f"NEEDS A PERSON {title}" if change.is_open else title)]
             lines += (f"  {label}: {text[:_MAX_REMARK]}" for label, text in remarks(change).items())
         # A chat would take <!everyone> in an error message for a mention.
         text = escape("\n".join(lines), quote=False)

@@ -67,7 +67,7 @@ def test_a_runner_whose_clock_is_ahead_hides_nothing(lab):
 def test_a_failing_bug_that_stops_running_stays_listed(lab):
     write_night(lab.root / "results", 0, MASKED)
     write_night(lab.root / "results", 9, GOOD, bug="other")
-    assert heading(lab) == "✓ Nothing needs a person"
+    assert heading(lab) == "? 1 side failed and did not run again"
     assert "Failed, and not run since" in page(lab)
 
 
@@ -93,3 +93,27 @@ def test_a_bug_that_refuses_an_override_is_named(lab):
     lab.bug(name="narrow", allowed={"dtype": ["float32"]})
     result = lab.repro("nightly", "toy", "narrow", "dtype=bfloat16")
     assert (result.status, "narrow: dtype" in result.err, "narrow: dtype" in page(lab)) == (2, True, True)
+
+
+def test_a_damaged_record_may_have_been_a_failure(lab):
+    write_night(lab.root / "results", 0, GOOD)
+    file = write_night(lab.root / "results", 1, MASKED) / "records.jsonl"
+    file.write_bytes(file.read_bytes()[:-40])
+    assert heading(lab) == "? Some results cannot be read"
+
+
+def marks(lab):
+    heading(lab)
+    return re.findall(r'<a class="mark (\w+)', page(lab))[::-1]
+
+
+def test_a_slowdown_stays_marked_while_it_is_made_up_in_part(lab):
+    for night, rate in enumerate([100] * 8 + [50] * 7 + [70] * 7 + [100] * 7):
+        write_night(lab.root / "results", night, GOOD, rate=rate + night % 2 / 10)
+    assert marks(lab) == ["ok"] * 8 + ["slower"] * 14 + ["faster"] + ["ok"] * 6
+
+
+def test_a_side_that_has_settled_is_no_longer_marked_flaky(lab):
+    for night in range(12):
+        write_night(lab.root / "results", night, MASKED if night == 1 else GOOD)
+    assert marks(lab) == ["ok", "bad"] + ["flaky"] * 7 + ["ok"] * 3

@@ -80,6 +80,20 @@ def test_a_crash_on_latest_is_told_on_a_phones_first_screen_and_can_be_repeated(
     again = lab.repro("run", "toy", "--side=latest", f"--lock={downloaded}", "--json")
     assert again.verdicts == {"latest": "not-fixed"}
     assert not any(each["open"] for each in lab.repro("history", "--json").json["changes"])
+    lab.repro("report")
+    page.goto((lab.root / "dashboard/bugs/toy.html").as_uri())
+    expect(page.locator("section[id^=series]").first.locator(".now")).to_contain_text("latest fixed")
+
+
+def test_a_bug_that_the_nightly_left_out_withdraws_the_all_clear(page, lab):
+    lab.bug()
+    lab.bug(name="other")
+    night(lab, "other")
+    days_pass(lab)
+    assert night(lab).status == 0
+    visit(page, lab)
+    expect(page.locator("h1")).to_have_text("? 1 bug did not run last night")
+    expect(page.get_by_text("other on cpu")).to_be_visible()
 
 
 def test_a_timeout_says_so_and_where(page, lab):
@@ -107,7 +121,9 @@ def test_a_skipped_day_is_a_gap_and_a_run_by_hand_is_no_nightly(page, lab):
     lab.run("timing_seconds=0")
     lab.repro("report")
     visit(page, lab)
-    expect(page.locator("thead .gap")).to_contain_text(["no nightly", re.compile(r"for.3.days"), "no nightly"])
+    expect(page.locator("thead .gap")).to_contain_text(
+        ["no nightly", re.compile(r"for.3.days"), "no nightly"]
+    )
     expect(page.locator("#stale")).to_contain_text("The nightly has stopped")
     expect(page.locator("h1")).to_contain_text("No results from last night")
 
@@ -126,7 +142,7 @@ def test_every_night_of_a_slowdown_is_marked(page, lab):
     expect(page.locator(".grid .now")).to_contain_text("% slower")
     page.locator(".grid a.mark").first.click()
     expect(page.locator(".changes .open", has_text="latest")).to_contain_text(
-        re.compile("Still so.*slower", re.S)
+        re.compile("Holds on.*slower", re.S)
     )
     page.locator("nav").get_by_text("toy").click()
     expect(page.locator("figcaption").first).to_contain_text(

@@ -212,3 +212,12 @@ def test_a_served_bug_is_tried_on_the_newest_release(lab):
     assert night(lab)[:2] == (0, [])
     tool.publish(lab.index, "3.1", toy.RIGHT)
     assert night(lab)[:2] == (0, ["upstream fixed this in toy 3.1"])
+
+
+def test_a_repeat_with_another_lock_teaches_the_nightly_nothing(lab):
+    lab.bug(latest=["toy<2"], sides={})
+    repeat = ("run", "toy", "--side=latest", "--json", "--lock")
+    assert lab.repro(*repeat, lab.write("lock.txt", "toy==2.0\nbolt==2.0\n")).verdicts == {"latest": "fixed"}
+    assert lab.repro("nightly", "toy").status == 0
+    lab.repro(*repeat, lab.write("lock.txt", "bolt==2.0\n")).assert_refused("no toy")
+    lab.repro(*repeat, lab.write("lock.txt", "toy>1\n")).assert_refused("not a pin")

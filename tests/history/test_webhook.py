@@ -88,3 +88,13 @@ def test_a_bad_address_is_refused_before_the_night(lab, address):
     lab.bug()
     lab.repro("nightly", "toy", "--webhook", address).assert_refused("--webhook")
     assert not (lab.root / "results").exists()
+
+
+def test_a_regression_is_never_posted_under_an_all_clear(lab, hook):
+    lab.bug(patches=MASKED)
+    lab.bug(name="other")
+    hook.answer = 500
+    night(lab)
+    hook.answer = 200
+    lab.repro("nightly", "other")
+    assert hook.posts[0]["text"].startswith("mlrepro: 1 change needs a person")

@@ -7,7 +7,7 @@ function warnIfStale() {
   const warning = document.getElementById("stale");
   if (!warning || Date.now() < new Date(warning.dataset.from)) return;
   warning.hidden = false;
-  const allClear = document.querySelector("h1.ok");
+  const allClear = document.querySelector("h1:is(.ok, .unsure)");
   if (allClear) {
     allClear.className = "unsure";
     allClear.textContent = document.title = "? No results from last night";
