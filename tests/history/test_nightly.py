@@ -214,7 +214,9 @@ def test_a_served_bug_is_tried_on_the_newest_release(lab):
     assert night(lab)[:2] == (0, ["upstream fixed this in toy 3.1"])
 
 
+@pytest.mark.slow
 def test_a_repeat_with_another_lock_teaches_the_nightly_nothing(lab):
+    lab.index.add("toy", "2.0", toy.files(toy.RIGHT), ["bolt"], uploaded="2024-06-01")
     lab.bug(latest=["toy<2"], sides={})
     repeat = ("run", "toy", "--side=latest", "--json", "--lock")
     assert lab.repro(*repeat, lab.write("lock.txt", "toy==2.0\nbolt==2.0\n")).verdicts == {"latest": "fixed"}
