@@ -2,18 +2,23 @@
 
 import json
 import math
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from packaging.utils import canonicalize_name
 
 from harness.history.quantities import MIB, PEAKS, THROUGHPUT, Quantity
 from harness.model import (
     BEFORE,
     LATEST,
+    SAYS_NOTHING,
     Acceptance,
     AnyRecord,
     BisectRequest,
@@ -23,7 +28,10 @@ from harness.model import (
     Location,
     Memory,
     Nightly,
+    Outcome,
+    Posting,
     Run,
+    RunRequest,
     Search,
     SideResult,
     Speed,
@@ -60,6 +68,11 @@ class Level:
     work: tuple[object, ...]
     """Only levels of the same work, measured in the same way, can be compared."""
 
+    @property
+    def control(self) -> str:
+        """The parameters of the control, if it was measured on that."""
+        return str(self.work[0])
+
 
 @dataclass(frozen=True, slots=True)
 class Point:
@@ -84,6 +97,13 @@ class Point:
     under_test: tuple[str, ...]
     failure: str
     """Enough to tell one way of failing from another, and no more."""
+    mishap: Outcome | None
+    """The outcome that kept it from being judged."""
+    tested: str
+    """The names and versions of the packages under test."""
+    lock: str | None
+    control: str
+    """The parameters of its control, as JSON."""
 
 
 @dataclass
@@ -95,9 +115,11 @@ class Series:
     hardware: str
     env: str
     own_fix: bool
-    """Someone's `--fix` or `check`, which the catalog expects nothing of."""
+    """Someone's `--fix`, `--lock` or `check`, which the catalog expects nothing of."""
     results: Path
     """The folder that it was loaded from."""
+    is_repeat: bool = False
+    """Of an earlier night, with `--lock`."""
     nights: list[Night] = field(default_factory=list)
     sides: dict[str, list[Point]] = field(default_factory=dict)
 
@@ -105,7 +127,9 @@ class Series:
     def only_swept(self) -> bool:
         return all(night.swept for night in self.nights)
 
+    @cached_property
     def by_night(self) -> dict[Night, dict[str, Point]]:
+        """Only once the history is built."""
         nights: dict[Night, dict[str, Point]] = {night: {} for night in self.nights}
         for side, points in self.sides.items():
             for point in points:
@@ -119,7 +143,12 @@ class History:
     acceptances: list[Acceptance] = field(default_factory=list)
     searches: list[Search] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
+    postings: list[Posting] = field(default_factory=list)
     last_nightly: Nightly | None = None
+    nightly_days: set[date] = field(default_factory=set)
+    """In UTC."""
+    nightly_files: set[Path] = field(default_factory=set)
+    """The records that a nightly wrote."""
 
 
 def build_history(
@@ -136,11 +165,15 @@ def build_history(
     for record, location in records:
         if isinstance(record, Acceptance):
             history.acceptances.append(record)
+        elif isinstance(record, Posting):
+            history.postings.append(record)
         elif record.time > (until or soon):
             if record.time > soon:
                 ahead.add(location.file)
         elif isinstance(record, Nightly):
             history.last_nightly = max(record, history.last_nightly or record, key=lambda each: each.time)
+            history.nightly_days.add(record.time.astimezone(UTC).date())
+            history.nightly_files.add(location.file)
         elif isinstance(record, Search):
             history.searches.append(record)
         elif isinstance(record, Run):
@@ -172,7 +205,8 @@ def _hold_to_upstreams_fixes(all_series: Iterable[Series]) -> None:
     alike: defaultdict[str, list[tuple[list[Point], int]]] = defaultdict(list)
     for series in all_series:
         points = series.sides.get(LATEST, [])
-        key = json.dumps([series.bug, series.params, series.device, series.env], sort_keys=True)
+        trial = series.own_fix and series.id  # it teaches the nightly nothing
+        key = json.dumps([series.bug, series.params, series.device, series.env, trial], sort_keys=True)
         alike[key] += [(points, index) for index in range(len(points))]
     for places in alike.values():
         held, buggy = dict(statuses), set[str]()
@@ -208,6 +242,7 @@ class _SeriesBuilder:
             release = _release(own[0]) if own and side.name == LATEST else ""
             buggy = (run for run in runs if run.reproduced or (run.side == BEFORE and before.symptom))
             had_the_bug = release and any(_release(run) == release for run in buggy)
+            endings = [each for each in (side, side.control) if each]
             point = Point(
                 night=night,
                 state=State.PASSES if side.state is State.FIXED and had_the_bug else side.state,
@@ -223,18 +258,24 @@ class _SeriesBuilder:
                 software=self._software_of(own[0]) if own else {},
                 release=release,
                 under_test=_followed(own[0]) if release else (),
-                failure=sys.intern("; ".join(each.way_of_failing for each in (side, side.control) if each)),
+                failure=sys.intern("; ".join(each.way_of_failing for each in endings)),
+                mishap=next((each.outcome for each in endings if each.outcome in SAYS_NOTHING), None),
+                tested=sys.intern(_tested(own[0], side)) if own else "",
+                lock=own[0].lock if own else None,
+                control=_work([run for run in own if run.control])[0],
             )
             series.sides.setdefault(side.name, []).append(point)
 
     def _series_of(self, comparison: Comparison) -> Series:
-        own_fix = isinstance(comparison.request, CheckRequest) or bool(comparison.request.fixes)
+        request = comparison.request
+        is_repeat = isinstance(request, RunRequest) and bool(request.lock)
+        own_fix = isinstance(request, CheckRequest) or bool(request.fixes) or is_repeat
         tried = [comparison.command, *(side.patches for side in comparison.sides.values())] if own_fix else []
         shared = (comparison.bug, comparison.params, comparison.device, comparison.hardware, comparison.env)
         # A sweep's cell may have the bug's own parameters, but is not held to what they must give.
         key = json.dumps([*shared, tried, comparison.exploring], sort_keys=True)
         if key not in self.series:
-            self.series[key] = Series(digest(key)[:12], *shared, own_fix, self._results)
+            self.series[key] = Series(digest(key)[:12], *shared, own_fix, self._results, is_repeat)
         return self.series[key]
 
     def _software_of(self, run: Run) -> dict[str, str]:
@@ -280,6 +321,15 @@ def _work(runs: Sequence[Run]) -> tuple[str, tuple[str, ...]]:
     """The parameters of any control, and the sources of the checkpoints that the harness built."""
     params = json.dumps(runs[0].params, sort_keys=True) if runs and runs[0].control else ""
     return sys.intern(params), runs[0].models if runs else ()
+
+
+def _tested(run: Run, side: SideResult) -> str:
+    """Where the config names none, the first package in which the side differs from `before`."""
+    asked = run.config.get("environment", {}).get("under_test", ())
+    names = [canonicalize_name(re.split(r"[^\w.-]", each)[0]) for each in asked]
+    followed = _followed(run) if side.name == LATEST else ()
+    own = dict.fromkeys([*names, *followed] or list(side.changed_packages)[:1])
+    return ", ".join(f"{name} {run.packages[name]}" for name in own if name in run.packages)
 
 
 def _followed(run: Run) -> tuple[str, ...]:

@@ -188,7 +188,9 @@ def test_mistakes_are_refused_before_anything_runs(lab):
 def test_accept_needs_a_known_change_and_a_note(lab):
     write_night(lab.root / "results", 0, {"before": "reproduced", "after": "masked"})
     (change,) = lab.repro("history", "--json").json["changes"]
-    lab.repro("accept", "nothing", "--note", "x").assert_refused(change["id"])
+    mistyped = lab.repro("accept", change["id"][:-1], "--note", "x")
+    mistyped.assert_refused("repro history")
+    assert change["id"] not in mistyped.err  # the nearest id may be a real regression's
     lab.repro("accept", change["id"], "--note", " ").assert_refused("--note")
     lab.repro("history", "tyo").assert_refused("toy")
 
@@ -210,3 +212,14 @@ def test_a_served_bug_is_tried_on_the_newest_release(lab):
     assert night(lab)[:2] == (0, [])
     tool.publish(lab.index, "3.1", toy.RIGHT)
     assert night(lab)[:2] == (0, ["upstream fixed this in toy 3.1"])
+
+
+@pytest.mark.slow
+def test_a_repeat_with_another_lock_teaches_the_nightly_nothing(lab):
+    lab.index.add("toy", "2.0", toy.files(toy.RIGHT), ["bolt"], uploaded="2024-06-01")
+    lab.bug(latest=["toy<2"], sides={})
+    repeat = ("run", "toy", "--side=latest", "--json", "--lock")
+    assert lab.repro(*repeat, lab.write("lock.txt", "toy==2.0\nbolt==2.0\n")).verdicts == {"latest": "fixed"}
+    assert lab.repro("nightly", "toy").status == 0
+    lab.repro(*repeat, lab.write("lock.txt", "bolt==2.0\n")).assert_refused("no toy")
+    lab.repro(*repeat, lab.write("lock.txt", "toy>1\n")).assert_refused("not a pin")
