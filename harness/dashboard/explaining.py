@@ -10,7 +10,7 @@ from harness.verdict.signature import installed_path
 
 MEANINGS = {
     State.FIXED: "The reported failure is gone, and no check fails.",
-    State.NOT_FIXED: "It still fails as the report says.",
+    State.NOT_FIXED: "It still has the bug.",
     State.MASKED: "The reported failure is gone, but a check shows that the output is wrong.",
     State.BROKEN: "The reported failure is gone, but it crashes in another way.",
     State.REGRESSED: "It gets something wrong that before gets right.",

@@ -176,6 +176,13 @@ def test_a_real_run_shows_all_of_its_evidence(page, lab):
     page.go_back()
 
 
+def test_an_output_that_differs_is_shown(page, lab):
+    lab.bug(f"{toy.SCRIPT}probe.record('mean', mean)", patches={"fix.patch": toy.patch("return 0.0")})
+    lab.run()
+    page.goto(site(lab).replace("index.html", "bugs/toy.html"))
+    expect(page.locator("dt:text-is('Output') + dd")).to_contain_text("mean differs")
+
+
 def test_error_text_stays_text(page, lab):
     named = {
         "bug": HOSTILE,
