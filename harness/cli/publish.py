@@ -1,5 +1,6 @@
 """`repro report` and `repro export`."""
 
+import gc
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +21,7 @@ def report(out: Path, results: Path) -> None:
     from harness.history.series import History
     from harness.results.reading import load_history
 
+    gc.disable()  # a long history is many objects and no garbage; looking took a tenth of the time
     # A newcomer has no results yet, and gets the page that says how to make some.
     stored = load_history(results) if results.exists() or results != Path("results") else History()
     name_damaged(stored.damaged)

@@ -1,6 +1,7 @@
 """What a page says to a reader who does not know the words, or wonders why a figure is missing."""
 
 import json
+from functools import lru_cache
 from pathlib import PurePath
 
 from harness.history.series import Series
@@ -82,6 +83,7 @@ def _note(side: SideResult, comparison: Comparison, word: str) -> str:
     return next((note for note in own if word in note), "")
 
 
+@lru_cache(maxsize=4096)
 def short_path(file: str) -> str:
     """Within its package, or else its last two parts."""
     return installed_path(f"/{file}") or str(PurePath(*PurePath(file).parts[-2:]))

@@ -31,6 +31,8 @@ from harness.text import counted, digest, printable
 MAX_ROWS = 120
 MAX_LISTED = 100
 """Of changes, checks or damaged files, in each list."""
+MAX_PAST_CHANGES = 30
+"""Of one bug. Each brings the page of its first night."""
 MAX_SEARCHES = 5
 NIGHTS_WITH_PAGES = 30
 
@@ -76,6 +78,7 @@ class Site:
             log=self._log,
             slug=_slug,
             MAX_LISTED=MAX_LISTED,
+            MAX_PAST_CHANGES=MAX_PAST_CHANGES,
             STALE_AFTER=STALE_AFTER,
         )
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import date
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -17,6 +18,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     """A part of a config."""
 
 
+@lru_cache(maxsize=4096)  # each stored run asks again
 def package_name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
@@ -31,7 +33,7 @@ def require_regex(pattern: str | None) -> None:
 def require_requirements(requirements: Iterable[str]) -> None:
     for requirement in requirements:
         try:
-            Requirement(requirement)
+            package_name(requirement)
         except ValueError as error:
             raise ValueError(f"{requirement!r} is not a requirement such as name==1.2") from error
 
