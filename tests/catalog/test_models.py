@@ -117,6 +117,7 @@ def faults(release, *sources):
     return {each["source"]: fault for each in results if (fault := each.get("failure") or each["blind_to"])}
 
 
+@pytest.mark.fixes
 def test_a_config_keeps_what_bugs_depend_on_and_loads_in_a_newer_release():
     built = printed(command("4.49", write("config.json", QWEN2_VL_7B)))
 

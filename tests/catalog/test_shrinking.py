@@ -33,6 +33,7 @@ def repro(folder, *words, **variables):
     return subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
 
 
+@pytest.mark.fixes
 def test_all_sides_load_the_same_stand_ins_and_a_shared_folder_has_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
