@@ -144,6 +144,7 @@ result = [loaded.missing, survey.blind_to(loaded), text, [each for each in ids i
     assert evaluated("4.57", code) == [[], [], "naïve  猫\n", [2652, *[2655] * 24, 2653]]
 
 
+@pytest.mark.fixes
 def test_architectures_of_each_kind_generate_and_notice_their_inputs():
     assert faults("4.57", "gemma2", "deepseek_v3", "mamba2", "t5", "llava_next", "qwen3_vl_moe") == {}
 
