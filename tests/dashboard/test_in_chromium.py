@@ -75,7 +75,8 @@ def test_a_filter_shows_what_is_applied_after_two_steps_back(page, month):
         backend.select_option(value)
     page.locator("tbody").get_by_text("calm").click()
     page.wait_for_url("**/calm.html*")
-    page.evaluate("history.go(-2)")
+    # Later, or the page may be gone before evaluate has answered.
+    page.evaluate("setTimeout(() => history.go(-2), 100)")
     page.wait_for_url("**backend=verl")
     expect(page.locator("tbody tr:visible th a")).to_have_text(["back"])
     expect(backend).to_have_value("verl")
