@@ -166,8 +166,8 @@ def _locked(latest: Side, path: Path) -> Side:
     except SetupError as error:
         raise InputError(f"--lock {str(error).partition('; ')[0]}") from error
     followed = [each.requirement for each in latest.sources if isinstance(each, Newest)]
-    for name in set(map(package_name, followed)) - {pin.name for pin in lock.all_pins}:
-        raise InputError(f"--lock {path}: it has no {name}, so it is no lock of this side")
+    if missing := set(map(package_name, followed)) - {pin.name for pin in lock.all_pins}:
+        raise InputError(f"--lock {path}: it has no {min(missing)}, so it is no lock of this side")
     packages = sides.with_installed(latest.packages, followed)
     return replace(latest, packages=packages, lock=lock.text, about=f"the packages of {path.name}")
 

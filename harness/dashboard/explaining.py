@@ -67,9 +67,9 @@ def cost_in_speed(side: SideResult, comparison: Comparison) -> str:
 
 
 def cost_in_memory(side: SideResult, comparison: Comparison) -> str:
-    peaks = "; ".join(wording.peaks(side))
     if not (side.is_right or side.symptom):
         return f"Not compared, as this side is {side.state}."
+    peaks = "; ".join(wording.peaks(side))
     if side.memory:
         return f"{wording.memory(side.memory)}; {peaks}."
     if not peaks:

@@ -273,11 +273,11 @@ def _shifts(series: Series, side: str, quantity: Quantity) -> Iterator[Change]:
         holds = shift.is_bad and shift.is_worse_at(now)
         headline = f"{shift.size}: {figure(shift.old)} → {figure(shift.new)} {levels[0].unit}"
         nights, status = points[shift.start : shift.end], Status.UNEXPECTED if holds else Status.AS_EXPECTED
-        made_up = (
-            each.start for each in shifts if each.start > shift.start and not shift.is_worse_at(each.new)
-        )
-        until = series.nights[-1] if holds else points[next(made_up, 0) - 1].night
-        baseline = points[shift.start - 1]
-        yield Change(
-            series, side, shift, headline, nights, baseline, status, until=until if shift.is_bad else None
-        )
+        until = None
+        if holds:
+            until = series.nights[-1]
+        elif shift.is_bad:
+            later = (each for each in shifts if each.start > shift.start)
+            made_up = next((each.start for each in later if not shift.is_worse_at(each.new)), len(points))
+            until = points[made_up - 1].night
+        yield Change(series, side, shift, headline, nights, points[shift.start - 1], status, until=until)

@@ -326,6 +326,7 @@ def _work(runs: Sequence[Run]) -> tuple[str, tuple[str, ...]]:
 def _tested(run: Run, side: SideResult) -> str:
     """Where the config names none, the first package in which the side differs from `before`."""
     asked = run.config.get("environment", {}).get("under_test", ())
+    # Not package_name, which would raise on a damaged record.
     names = [canonicalize_name(re.split(r"[^\w.-]", each)[0]) for each in asked]
     followed = _followed(run) if side.name == LATEST else ()
     own = dict.fromkeys([*names, *followed] or list(side.changed_packages)[:1])
